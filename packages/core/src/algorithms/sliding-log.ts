@@ -1,0 +1,29 @@
+import type { Algorithm } from "./algorithm.js";
+import { ChargeLog } from "./charge-log.js";
+
+/** Remembers every charge, and counts one made at `t` while `now - t < window`. */
+export const slidingLog: Algorithm = {
+  name: "sliding-log",
+  code: 3,
+  queues: false,
+  longestRetry: Infinity,
+
+  advance(usage, { window }, now) {
+    usage.used = usage.log?.costAfter(now - window) ?? 0;
+  },
+
+  used: (usage) => usage.used,
+
+  timeUntil(usage, { window }, target) {
+    const lastToLeave = usage.log?.timeLeaving(target) ?? usage.at;
+    return lastToLeave + window - usage.at;
+  },
+
+  isOpen: (usage, { window }, chargedAt) => usage.at - chargedAt < window,
+
+  add(usage, { window }, amount, chargedAt) {
+    usage.log ??= new ChargeLog();
+    usage.log.dropThrough(usage.at - window);
+    usage.used += usage.log.add(chargedAt, amount);
+  },
+};

@@ -1,0 +1,104 @@
+import { type Charge, stopsCall } from "../store/charge.js";
+
+/** One rule's answer. */
+export interface RuleDecision {
+  allowed: boolean;
+  /** The rule's name. */
+  rule: string;
+  /** For a bucket, the larger of its limit and its capacity. */
+  limit: number;
+  remaining: number;
+  /** Until the quota is whole again. */
+  resetMs: number;
+  /** 0 when allowed; `Infinity` when the cost can never fit. */
+  retryAfterMs: number;
+  /** How long to wait before doing the work. Leaky bucket only. */
+  delayMs: number;
+  /** True when the shared store failed to answer. */
+  storeDown: boolean;
+  /** Present for a shadow rule, whose answer is not enforced. */
+  shadow?: true;
+}
+
+/**
+ * The answer to a call. With several rules it describes the refusing rule with the longest wait
+ * or, when allowed, the rule with room for the fewest further such calls.
+ */
+export interface Decision extends RuleDecision {
+  /** Each rule's own figures. Absent where a limiter's one rule is written inline. */
+  rules?: RuleDecision[];
+}
+
+/** `listRules` is false only where there can be no more than one charge. */
+export function decide(charges: readonly Charge[], listRules: boolean): Decision {
+  const leading = leadingCharge(charges);
+  const decision: Decision = leading === undefined ? unlimited() : describe(leading);
+  if (listRules) addRules(decision, charges);
+  return decision;
+}
+
+/** The enforced charge that speaks for the call. */
+export function leadingCharge(charges: readonly Charge[]): Charge | undefined {
+  let leading: Charge | undefined;
+  for (let i = 0; i < charges.length; i++) {
+    const charge = charges[i];
+    if (!charge.rule.shadow && (leading === undefined || isTighter(charge, leading))) {
+      leading = charge;
+    }
+  }
+  return leading;
+}
+
+export function describe(charge: Charge): RuleDecision {
+  const figures: RuleDecision = {
+    allowed: charge.refusal === undefined,
+    rule: charge.rule.name,
+    limit: shownLimit(charge),
+    remaining: charge.remaining,
+    resetMs: charge.resetMs,
+    retryAfterMs: charge.retryAfterMs,
+    delayMs: charge.delayMs,
+    storeDown: charge.storeDown,
+  };
+  if (charge.rule.shadow) figures.shadow = true;
+  return figures;
+}
+
+export function shownLimit({ quota }: Charge): number {
+  return Math.max(quota.limit, quota.capacity);
+}
+
+function addRules(decision: Decision, charges: readonly Charge[]): void {
+  decision.rules = charges.map(describe);
+  for (const charge of charges) {
+    decision.storeDown ||= charge.storeDown;
+    if (decision.allowed && !charge.rule.shadow && charge.delayMs > decision.delayMs) {
+      decision.delayMs = charge.delayMs;
+    }
+  }
+}
+
+function isTighter(charge: Charge, other: Charge): boolean {
+  if (stopsCall(charge) !== stopsCall(other)) return stopsCall(charge);
+  if (stopsCall(charge)) return charge.retryAfterMs > other.retryAfterMs;
+  const room = furtherCalls(charge);
+  const otherRoom = furtherCalls(other);
+  return room === otherRoom ? charge.remaining < other.remaining : room < otherRoom;
+}
+
+function furtherCalls({ remaining, cost }: Charge): number {
+  return cost === 0 ? Infinity : Math.floor(remaining / cost);
+}
+
+function unlimited(): Decision {
+  return {
+    allowed: true,
+    rule: "",
+    limit: Infinity,
+    remaining: Infinity,
+    resetMs: 0,
+    retryAfterMs: 0,
+    delayMs: 0,
+    storeDown: false,
+  };
+}

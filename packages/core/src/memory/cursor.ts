@@ -1,0 +1,59 @@
+import { Usage } from "../algorithms/usage.js";
+import type { Charge } from "../store/charge.js";
+import type { Slots } from "./slots.js";
+import { detached, storedKey } from "./stored-key.js";
+import type { Table, Tables } from "./tables.js";
+
+/** A working copy of one key's usage. Cursors are reused, so that a decision allocates none. */
+export class Cursor {
+  readonly usage = new Usage();
+
+  readonly #slots: Slots;
+  readonly #tables: Tables;
+  #table: Table;
+  #blocks: Table;
+  #key = "";
+  #slot: number | undefined;
+  #dropsAtLoad = 0;
+
+  constructor(slots: Slots, tables: Tables) {
+    this.#slots = slots;
+    this.#tables = tables;
+    this.#table = this.#blocks = tables.blocks("");
+  }
+
+  load({ rule, key, quota }: Charge): Usage {
+    const { usage } = this;
+    if (this.#table.rule !== rule.name || this.#table.series !== quota.series) {
+      this.#table = this.#tables.usage(rule.name, quota.series);
+      this.#blocks = this.#tables.blocks(rule.name);
+    }
+    this.#key = storedKey(key);
+    this.#slot = this.#table.slots.get(this.#key);
+    this.#dropsAtLoad = this.#slots.drops;
+    if (this.#slot === undefined) usage.expiresAt = -Infinity;
+    else this.#slots.read(this.#slot, usage);
+    usage.blockedUntil = this.#blocks.slots.size === 0 ? -Infinity : this.#blockedUntil();
+    return usage;
+  }
+
+  save(rank: number, now: number): void {
+    const slot = this.#currentSlot() ?? this.#slots.allocate(this.#table, detached(this.#key), now);
+    this.#slots.write(slot, this.usage, rank);
+  }
+
+  setRank(rank: number): void {
+    const slot = this.#currentSlot();
+    if (slot !== undefined) this.#slots.setRank(slot, rank);
+  }
+
+  #blockedUntil(): number {
+    const slot = this.#blocks.slots.get(this.#key);
+    return slot === undefined ? -Infinity : this.#slots.expiryOf(slot);
+  }
+
+  /** Making room for an earlier charge of the same call may have dropped this one's key. */
+  #currentSlot(): number | undefined {
+    return this.#dropsAtLoad === this.#slots.drops ? this.#slot : this.#table.slots.get(this.#key);
+  }
+}

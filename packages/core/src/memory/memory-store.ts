@@ -1,0 +1,142 @@
+import { Usage } from "../algorithms/usage.js";
+import { checkFunction, checkOptionNames, checkWholeNumber } from "../options/checks.js";
+import { correct, judge, renew, report, spend, startBlock } from "../store/accounting.js";
+import { type Charge, stopsCall } from "../store/charge.js";
+import type { Correction, Store } from "../store/store.js";
+import { Cursor } from "./cursor.js";
+import { REFUSED_RANK, rankOf, Slots } from "./slots.js";
+import { detached, storedKey } from "./stored-key.js";
+import { Tables } from "./tables.js";
+
+export interface MemoryStoreOptions {
+  /** The most keys to hold, over all rules. Default 500,000. */
+  maxKeys?: number;
+  /** Gives the time in Unix milliseconds. Default `Date.now`. */
+  clock?: () => number;
+}
+
+/** The most entries that a JavaScript Map can hold. */
+const HIGHEST_MAX_KEYS = 2 ** 24;
+
+/**
+ * Keeps usage in this process. It has no timers, so it needs no closing.
+ *
+ * @example
+ * createLimiter({ limit: 100, window: "1m", store: memoryStore({ maxKeys: 1_000_000 }) });
+ */
+export function memoryStore(options: MemoryStoreOptions = {}): MemoryStore {
+  checkOptionNames(options, ["maxKeys", "clock"], []);
+  const { maxKeys = 500_000 } = options;
+  return new MemoryStore(
+    checkWholeNumber(maxKeys, ["maxKeys"], 1, HIGHEST_MAX_KEYS),
+    checkFunction(options.clock, ["clock"]),
+  );
+}
+
+export class MemoryStore implements Store {
+  readonly synchronous = true;
+
+  readonly #clock: (() => number) | undefined;
+  readonly #tables = new Tables();
+  readonly #slots: Slots;
+  readonly #cursors: Cursor[] = [];
+
+  constructor(maxKeys: number, clock: (() => number) | undefined) {
+    this.#clock = clock;
+    this.#slots = new Slots(maxKeys, this.#tables);
+  }
+
+  /** Keys held, with expired ones whose room has not been needed yet. */
+  get size(): number {
+    return this.#slots.size;
+  }
+
+  /** Keys dropped for room before they had expired. */
+  get evictions(): number {
+    return this.#slots.evictions;
+  }
+
+  consume(charges: readonly Charge[]): void {
+    const now = this.#now();
+    let admitted = true;
+    for (let i = 0; i < charges.length; i++) {
+      judge(charges[i], this.#cursor(i).load(charges[i]), now);
+      if (stopsCall(charges[i])) admitted = false;
+    }
+    for (let i = 0; i < charges.length; i++) {
+      const charge = charges[i];
+      const cursor = this.#cursors[i];
+      if (charge.refusal !== undefined) this.#refuse(charge, cursor, now);
+      else if (admitted && spend(charge, cursor.usage, now)) this.#save(charge, cursor, now);
+      report(charge, cursor.usage, now);
+    }
+  }
+
+  peek(charges: readonly Charge[]): void {
+    const now = this.#now();
+    for (const charge of charges) {
+      const usage = this.#cursor(0).load(charge);
+      judge(charge, usage, now);
+      report(charge, usage, now);
+    }
+  }
+
+  correct(corrections: readonly Correction[]): void {
+    const now = this.#now();
+    const cursor = this.#cursor(0);
+    for (const correction of corrections) {
+      const { charge } = correction;
+      if (correct(correction, cursor.load(charge), now)) this.#save(charge, cursor, now);
+    }
+  }
+
+  renew(charges: readonly Charge[]): void {
+    const now = this.#now();
+    const cursor = this.#cursor(0);
+    for (const charge of charges) {
+      renew(charge, cursor.load(charge), now);
+      this.#save(charge, cursor, now);
+    }
+  }
+
+  reset(rule: string, key: string): void {
+    const stored = storedKey(key);
+    for (const table of this.#tables.ofRule(rule)) {
+      const slot = table.slots.get(stored);
+      if (slot !== undefined) this.#slots.drop(slot);
+    }
+  }
+
+  block(rule: string, key: string, duration: number): void {
+    const now = this.#now();
+    this.#saveBlock(rule, key, now + duration, now);
+  }
+
+  #now(): number {
+    return this.#clock === undefined ? Date.now() : Math.floor(this.#clock());
+  }
+
+  #cursor(index: number): Cursor {
+    if (index === this.#cursors.length) this.#cursors.push(new Cursor(this.#slots, this.#tables));
+    return this.#cursors[index];
+  }
+
+  #save({ quota }: Charge, cursor: Cursor, now: number): void {
+    cursor.save(rankOf(quota.algorithm.used(cursor.usage, quota), quota.capacity), now);
+  }
+
+  #refuse(charge: Charge, cursor: Cursor, now: number): void {
+    cursor.setRank(REFUSED_RANK);
+    if (startBlock(charge, cursor.usage, now)) {
+      this.#saveBlock(charge.rule.name, charge.key, cursor.usage.blockedUntil, now);
+    }
+  }
+
+  /** A block is a row of its own, which expires when the block ends. */
+  #saveBlock(rule: string, key: string, until: number, now: number): void {
+    const blocks = this.#tables.blocks(rule);
+    const stored = storedKey(key);
+    const slot = blocks.slots.get(stored) ?? this.#slots.allocate(blocks, detached(stored), now);
+    this.#slots.write(slot, Object.assign(new Usage(), { expiresAt: until }), REFUSED_RANK);
+  }
+}

@@ -1,0 +1,85 @@
+import { closest, distance } from "fastest-levenshtein";
+import { FOREIGN_NAMES } from "./foreign-names.js";
+import { OptionError, type OptionPath } from "./option-error.js";
+
+/** The highest limit or cost: 15 digits, as in the IETF fields, and exact as a double. */
+export const HIGHEST_COUNT = 999_999_999_999_999;
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function asList<T>(value: T | readonly T[]): readonly T[] {
+  return Array.isArray(value) ? value : [value as T];
+}
+
+/** Checks an option that is one item or a list of them, giving each item its own path. */
+export function checkEach<T, R>(
+  value: T | readonly T[],
+  path: OptionPath,
+  check: (item: T, path: OptionPath) => R,
+): R[] {
+  if (!Array.isArray(value)) return [check(value as T, path)];
+  return value.map((item, index) => check(item, [...path, index]));
+}
+
+export function checkOptionNames(
+  options: unknown,
+  known: readonly string[],
+  path: OptionPath,
+): void {
+  if (!isObject(options)) {
+    throw new OptionError(path, options, `Give an object with any of: ${known.join(", ")}.`);
+  }
+  for (const name of Object.keys(options)) {
+    if (known.includes(name)) continue;
+    const fix = FOREIGN_NAMES.get(name) ?? suggest(name, known);
+    throw new OptionError([...path, name], options[name], `There is no such option here. ${fix}`);
+  }
+}
+
+export function checkChoice<T extends string>(
+  value: unknown,
+  choices: readonly T[],
+  path: OptionPath,
+): T {
+  if (choices.includes(value as T)) return value as T;
+  throw new OptionError(path, value, suggest(value, choices));
+}
+
+export function isCount(value: unknown): value is number {
+  return Number.isInteger(value) && (value as number) >= 0 && (value as number) <= HIGHEST_COUNT;
+}
+
+export function checkWholeNumber(
+  value: unknown,
+  path: OptionPath,
+  lowest = 0,
+  highest: number = HIGHEST_COUNT,
+): number {
+  if (isCount(value) && value >= lowest && value <= highest) return value;
+  const range = `Use a whole number from ${lowest} to ${highest.toLocaleString("en-US")}.`;
+  const isNumberAsText = typeof value === "string" && /^\s*\d+\s*$/.test(value);
+  const fix = isNumberAsText ? "That is text. Convert it with Number(…)." : range;
+  throw new OptionError(path, value, fix);
+}
+
+export function checkFunction<T>(value: T, path: OptionPath): T {
+  if (value === undefined || typeof value === "function") return value;
+  throw new OptionError(path, value, "Give a function.");
+}
+
+export function checkBoolean(value: unknown, path: OptionPath): boolean | undefined {
+  if (value === undefined || typeof value === "boolean") return value;
+  throw new OptionError(path, value, "Use true or false.");
+}
+
+function suggest(given: unknown, choices: readonly string[]): string {
+  if (typeof given === "string" && given.length < 40) {
+    const nearest = closest(given, choices);
+    if (distance(given, nearest) <= Math.min(3, given.length / 2)) {
+      return `Did you mean "${nearest}"?`;
+    }
+  }
+  return `Use one of: ${choices.join(", ")}.`;
+}

@@ -1,0 +1,51 @@
+/** Where an option stands, such as `["rules", 1, "window"]`. */
+export type OptionPath = readonly (string | number)[];
+
+/** A wrong or unknown option. The message names the option, its value and the fix. */
+export class OptionError extends TypeError {
+  override readonly name = "OptionError";
+  readonly code = "HEADGATE_INVALID_OPTION";
+  /** What is wrong and what to write, without the option's name and value. */
+  readonly fix: string;
+  // Private, because loggers print an error's fields and a path may hold an API key.
+  readonly #path: OptionPath;
+
+  constructor(path: OptionPath, value: unknown, fix: string) {
+    const name = showPath(path);
+    const isSecret = /password|secret/i.test(String(path.at(-1)));
+    super(`headgate: ${name} is ${isSecret ? "set" : showValue(value)}. ${fix}`);
+    this.fix = fix;
+    this.#path = path;
+  }
+
+  get path(): OptionPath {
+    return this.#path;
+  }
+}
+
+const LONGEST_SHOWN = 80;
+
+function showPath(path: OptionPath): string {
+  const steps = path.map((step, index) => {
+    if (typeof step === "number") return `[${step}]`;
+    if (path[index - 1] === "overrides") return `[${showValue(`${step.slice(0, 4)}…`)}]`;
+    return `${index === 0 ? "" : "."}${JSON.stringify(step).slice(1, -1)}`;
+  });
+  return steps.join("") || "the options argument";
+}
+
+function showValue(value: unknown): string {
+  if (value === undefined) return "missing";
+  if (typeof value === "function") return "a function";
+  if (Array.isArray(value)) return value.length === 0 ? "an empty list" : "a list";
+  if (typeof value === "object" && value !== null) return "an object";
+  if (typeof value !== "string") return String(value);
+  const text = value.length > LONGEST_SHOWN ? `${value.slice(0, LONGEST_SHOWN)}…` : value;
+  return JSON.stringify(value.includes("://") ? withoutCredentials(value, text) : text);
+}
+
+function withoutCredentials(url: string, shortened: string): string {
+  const host = url.lastIndexOf("@");
+  if (host === -1) return shortened;
+  return `${url.slice(0, url.indexOf("://"))}://…${url.slice(host, host + LONGEST_SHOWN)}`;
+}

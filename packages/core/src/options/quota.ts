@@ -1,0 +1,98 @@
+import type { Algorithm, AlgorithmName, Quota } from "../algorithms/algorithm.js";
+import { quotient } from "../algorithms/arithmetic.js";
+import type { CalendarUnit } from "../algorithms/calendar.js";
+import { concurrency } from "../algorithms/concurrency.js";
+import { fixedWindow } from "../algorithms/fixed-window.js";
+import { leakyBucket } from "../algorithms/leaky-bucket.js";
+import { slidingCounter } from "../algorithms/sliding-counter.js";
+import { slidingLog } from "../algorithms/sliding-log.js";
+import { tokenBucket } from "../algorithms/token-bucket.js";
+import { checkChoice, checkWholeNumber } from "./checks.js";
+import { type Duration, parsePeriod } from "./duration.js";
+import { OptionError, type OptionPath } from "./option-error.js";
+
+export interface QuotaOptions {
+  /** Units per window. 0 refuses everything; `Infinity` counts nothing. */
+  limit: number;
+  /** A duration, or `"month"` or `"year"` of the UTC calendar. */
+  window?: Duration;
+  /** The largest burst (token bucket) or the longest queue (leaky bucket). */
+  capacity?: number;
+}
+
+const ALGORITHMS: Record<AlgorithmName, Algorithm> = {
+  "token-bucket": tokenBucket,
+  "leaky-bucket": leakyBucket,
+  "fixed-window": fixedWindow,
+  "sliding-log": slidingLog,
+  "sliding-counter": slidingCounter,
+  concurrency,
+};
+
+export const ALGORITHM_NAMES = Object.keys(ALGORITHMS) as readonly AlgorithmName[];
+
+const DAY = 86_400_000;
+const CALENDAR_LENGTHS: Record<CalendarUnit, number> = { month: 30 * DAY, year: 365 * DAY };
+const DEFAULT_LEASE = "1m";
+const DEFAULT_QUEUE_MS = 30_000;
+
+// A series is `window * 8 + code`. The codes past the algorithms' own mark the calendar.
+const CODES_PER_WINDOW = 8;
+const CALENDAR_CODES: Record<CalendarUnit, number> = { month: 6, year: 7 };
+
+/** Checks the numbers of a rule, an override or a plan, and fills in their defaults. */
+export function parseQuota(
+  options: QuotaOptions & { algorithm?: AlgorithmName },
+  path: OptionPath,
+): Quota {
+  const limit = parseLimit(options.limit, [...path, "limit"]);
+  const calendar =
+    options.window === "month" || options.window === "year" ? options.window : undefined;
+  const algorithm = parseAlgorithm(options.algorithm, calendar, [...path, "algorithm"]);
+  const needsWindow = algorithm !== concurrency && limit !== Infinity;
+  const window = calendar
+    ? CALENDAR_LENGTHS[calendar]
+    : parsePeriod(options.window ?? (needsWindow ? undefined : DEFAULT_LEASE), [...path, "window"]);
+  const capacity = parseCapacity(options.capacity, algorithm, [...path, "capacity"]);
+  const isAllOrNone = limit === 0 || limit === Infinity;
+  return {
+    algorithm,
+    limit,
+    capacity: isAllOrNone ? limit : (capacity ?? defaultCapacity(algorithm, limit, window)),
+    window,
+    calendar,
+    series: window * CODES_PER_WINDOW + (calendar ? CALENDAR_CODES[calendar] : algorithm.code),
+  };
+}
+
+function parseLimit(limit: unknown, path: OptionPath): number {
+  if (limit === Infinity) return limit;
+  if (limit === Number.MAX_SAFE_INTEGER) {
+    throw new OptionError(path, limit, "Use Infinity for no limit.");
+  }
+  return checkWholeNumber(limit, path);
+}
+
+function parseAlgorithm(
+  name: unknown,
+  calendar: CalendarUnit | undefined,
+  path: OptionPath,
+): Algorithm {
+  if (name === undefined) return calendar ? fixedWindow : tokenBucket;
+  const algorithm = ALGORITHMS[checkChoice(name, ALGORITHM_NAMES, path)];
+  if (calendar === undefined || algorithm === fixedWindow) return algorithm;
+  const fix = `A calendar ${calendar} needs "fixed-window". Use that, or a window in days.`;
+  throw new OptionError(path, name, fix);
+}
+
+function parseCapacity(value: unknown, algorithm: Algorithm, path: OptionPath): number | undefined {
+  if (value === undefined) return undefined;
+  if (algorithm === tokenBucket || algorithm === leakyBucket) return checkWholeNumber(value, path);
+  const fix = `Only the buckets have a capacity, and this is "${algorithm.name}". Remove it.`;
+  throw new OptionError(path, value, fix);
+}
+
+function defaultCapacity(algorithm: Algorithm, limit: number, window: number): number {
+  if (!algorithm.queues) return limit;
+  return Math.min(limit, Math.max(1, quotient(limit, DEFAULT_QUEUE_MS, 0, window)));
+}

@@ -1,0 +1,78 @@
+import { createHash } from "node:crypto";
+import type { Quota } from "../algorithms/algorithm.js";
+import type { Store } from "../store/store.js";
+import { OptionError, type OptionPath } from "./option-error.js";
+
+interface NamedRule {
+  readonly name: string;
+  readonly isNamed: boolean;
+  readonly path: OptionPath;
+}
+
+/** Names go into headers and store keys. "#" is kept for the names that Headgate derives. */
+const NAME_PATTERN = /^[ -"$-~]{1,200}$/;
+/** Spelled out in the name, or without a bearing on what is counted, or secret. */
+const NOT_HASHED = ["name", "algorithm", "limit", "window", "overrides", "message", "headers"];
+const UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 });
+
+export function checkRuleName(name: unknown, path: OptionPath): string {
+  if (typeof name === "string" && NAME_PATTERN.test(name)) return name;
+  throw new OptionError(path, name, 'Use 1 to 200 printable ASCII characters, without "#".');
+}
+
+/** A name such as `token-bucket-100-1m-44136f`, the same in every process. */
+export function defaultRuleName(
+  options: { readonly limit: unknown },
+  quota: Quota,
+  place: string | undefined,
+): string {
+  const limitFunction = typeof options.limit === "function" ? options.limit : undefined;
+  const rest = Object.entries(options)
+    .filter(([name, value]) => value !== undefined && !NOT_HASHED.includes(name))
+    .sort(([a], [b]) => (a < b ? -1 : 1));
+  const text = JSON.stringify([rest, limitFunction, place], (_name, value) =>
+    typeof value === "function" ? String(value) : value,
+  );
+  const hash = createHash("sha256").update(text).digest("hex").slice(0, 6);
+  const limit = limitFunction ? "plan" : quota.limit;
+  const name = `${quota.algorithm.name}-${limit}-${showWindow(quota)}-${hash}`;
+  return place === undefined ? name : `${name}@${place.replace(/[^ -"$-~]/g, "_").slice(0, 120)}`;
+}
+
+/** The IETF fields compare names without regard to case. */
+export function checkDistinctNames(rules: readonly NamedRule[]): void {
+  const seen = new Set<string>();
+  for (const { name, path } of rules) {
+    if (seen.has(name.toLowerCase())) {
+      const fix = "Another rule of this limiter has that name. Give each rule its own name.";
+      throw new OptionError([...path, "name"], name, fix);
+    }
+    seen.add(name.toLowerCase());
+  }
+}
+
+// Global, because `import` and `require` each load their own copy of this module.
+const CLAIMS = Symbol.for("headgate.unnamedRules");
+const shared = globalThis as { [CLAIMS]?: WeakMap<Store, Map<string, symbol>> };
+
+/** Throws if another limiter has the same unnamed rule: the two would share a quota by accident. */
+export function claimUnnamedRules(store: Store, rules: readonly NamedRule[], owner: symbol): void {
+  shared[CLAIMS] ??= new WeakMap();
+  const owners = shared[CLAIMS].get(store) ?? new Map<string, symbol>();
+  shared[CLAIMS].set(store, owners);
+  for (const { name, isNamed, path } of rules) {
+    if (isNamed) continue;
+    if ((owners.get(name) ?? owner) !== owner) {
+      const fix =
+        `Another limiter on this store has the same unnamed rule (${name}). Give each a name: ` +
+        "different names for separate quotas, or the same name to share one.";
+      throw new OptionError([...path, "name"], undefined, fix);
+    }
+    owners.set(name, owner);
+  }
+}
+
+function showWindow({ calendar, window }: Quota): string {
+  const [unit, length] = UNITS.find(([, length]) => window % length === 0) ?? ["ms", 1];
+  return calendar ?? `${window / length}${unit}`;
+}

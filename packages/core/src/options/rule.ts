@@ -1,0 +1,116 @@
+import type { AlgorithmName, Quota } from "../algorithms/algorithm.js";
+import type { ChargedRule } from "../store/charge.js";
+import { andThen, type MaybePromise } from "../support/maybe-promise.js";
+import { checkBoolean, checkOptionNames, isObject } from "./checks.js";
+import { type Duration, parsePeriod } from "./duration.js";
+import { OptionError, type OptionPath } from "./option-error.js";
+import { parseQuota, type QuotaOptions } from "./quota.js";
+import { checkRuleName, defaultRuleName } from "./rule-names.js";
+
+/** A limit, alone or with its own window and capacity. What it leaves out is the rule's. */
+export type Plan = number | QuotaOptions;
+
+/** `Args` are what a limit function is called with. */
+export interface RuleOptions<Args extends unknown[] = [key: string]>
+  extends Omit<QuotaOptions, "limit"> {
+  /** Keeps this rule's usage apart in the store. Rules with one name share their usage. */
+  name?: string;
+  /** Default `"token-bucket"`. */
+  algorithm?: AlgorithmName;
+  /** Units per window, or a function that gives the plan. */
+  limit: number | ((...args: Args) => MaybePromise<Plan>);
+  /** Plans for particular keys. */
+  overrides?: Readonly<Record<string, Plan>>;
+  /** After refusing a key, keep refusing it for this long. */
+  blockFor?: Duration;
+  /** Count and tell `onDecision`, but never refuse or delay. */
+  shadow?: boolean;
+}
+
+export const RULE_OPTION_NAMES: readonly string[] = [
+  "name",
+  "algorithm",
+  "limit",
+  "window",
+  "capacity",
+  "overrides",
+  "blockFor",
+  "shadow",
+];
+
+/** A rule's counting options, checked once at start-up. */
+export class Rule<Args extends unknown[] = [key: string]> implements ChargedRule {
+  readonly name: string;
+  readonly isNamed: boolean;
+  readonly blockFor: number;
+  readonly shadow: boolean;
+  readonly provisional: boolean;
+  /** Where the rule was written, for errors. */
+  readonly path: OptionPath;
+  /** Undefined when a function gives the limit. */
+  readonly quota: Quota | undefined;
+  readonly overrides: ReadonlyMap<string, Quota> | undefined;
+
+  readonly #options: RuleOptions<Args>;
+
+  /** `place` is the route or handler that the rule stands on, if any. */
+  constructor(options: RuleOptions<Args>, path: OptionPath, place?: string) {
+    const { limit, blockFor, name } = options;
+    this.#options = { ...options };
+    this.path = path;
+    const sample = this.#parsePlan(
+      typeof limit === "function" ? { limit: 1, window: options.window ?? "1m" } : { limit },
+      path,
+    );
+    this.quota = typeof limit === "function" ? undefined : sample;
+    this.overrides = this.#parseOverrides();
+    this.blockFor = blockFor === undefined ? 0 : parsePeriod(blockFor, [...path, "blockFor"]);
+    this.shadow = checkBoolean(options.shadow, [...path, "shadow"]) ?? false;
+    this.provisional = options.algorithm === "concurrency";
+    this.isNamed = name !== undefined;
+    this.name = this.isNamed
+      ? checkRuleName(name, [...path, "name"])
+      : defaultRuleName(options, sample, place);
+  }
+
+  /** The quota that needs no function call: the key's override, or else a fixed limit. */
+  knownQuota(overrideKey: string | undefined): Quota | undefined {
+    if (this.overrides === undefined || overrideKey === undefined) return this.quota;
+    return this.overrides.get(overrideKey) ?? this.quota;
+  }
+
+  /** Calls the limit function, for a key without a known quota. */
+  askQuota(...args: Args): MaybePromise<Quota> {
+    const askLimit = this.#options.limit as (...args: Args) => MaybePromise<Plan>;
+    return andThen(askLimit(...args), (plan) =>
+      this.#parsePlan(plan, [`rule ${this.name}`, "limit()"]),
+    );
+  }
+
+  #parsePlan(plan: Plan, path: OptionPath): Quota {
+    const own = isObject(plan) ? (plan as QuotaOptions) : { limit: plan as number };
+    checkOptionNames(own, ["limit", "window", "capacity"], path);
+    const { algorithm, window, capacity } = this.#options;
+    return parseQuota(
+      {
+        algorithm,
+        limit: own.limit,
+        window: own.window ?? window,
+        capacity: own.capacity ?? capacity,
+      },
+      path,
+    );
+  }
+
+  #parseOverrides(): Map<string, Quota> | undefined {
+    const { overrides } = this.#options;
+    if (overrides === undefined) return undefined;
+    const path = [...this.path, "overrides"];
+    if (!isObject(overrides) || overrides instanceof Map) {
+      throw new OptionError(path, overrides, "Give a plain object of key: limit.");
+    }
+    return new Map(
+      Object.entries(overrides).map(([key, plan]) => [key, this.#parsePlan(plan, [...path, key])]),
+    );
+  }
+}

@@ -1,0 +1,111 @@
+import type { Quota } from "../algorithms/algorithm.js";
+import type { Usage } from "../algorithms/usage.js";
+import type { Charge } from "./charge.js";
+import type { Correction } from "./store.js";
+
+// Debt has no limit of its own, so these keep its arithmetic exact and its expiry a real date.
+const HIGHEST_USAGE = 2e15;
+const LONGEST_WAIT = 100 * 365 * 86_400_000;
+
+/** Step one, for every charge of a call: brings the usage up to `now` and sets `refusal`. */
+export function judge(charge: Charge, usage: Usage, now: number): void {
+  const { quota, cost } = charge;
+  advance(usage, quota, now);
+  charge.at = now;
+  if (usage.blockedUntil > now) charge.refusal = "block";
+  else charge.refusal = fits(usage, quota, cost) ? undefined : "limit";
+}
+
+/** Step two, if neither this charge nor an enforced one was refused. True if the usage changed. */
+export function spend(charge: Charge, usage: Usage, now: number): boolean {
+  const { quota, cost } = charge;
+  if (quota.limit === 0 || quota.limit === Infinity) return false;
+  charge.spent = true;
+  charge.at = usage.at;
+  if (cost === 0) return false;
+  if (quota.algorithm.queues) charge.delayMs = waitUntil(usage, quota, 0, now);
+  add(usage, quota, cost, usage.at);
+  return true;
+}
+
+/** Step two otherwise. True if the refusal started a block. */
+export function startBlock(charge: Charge, usage: Usage, now: number): boolean {
+  if (charge.refusal !== "limit" || charge.rule.blockFor === 0) return false;
+  usage.blockedUntil = now + charge.rule.blockFor;
+  return true;
+}
+
+/** Step three: fills in what is left and how long to wait. */
+export function report(charge: Charge, usage: Usage, now: number): void {
+  const { quota } = charge;
+  charge.remaining = Math.max(0, quota.capacity - quota.algorithm.used(usage, quota));
+  // A charge just added has set the expiry to the very time that `waitUntil` would work out.
+  const justAdded = charge.spent && charge.cost > 0;
+  charge.resetMs = justAdded ? usage.expiresAt - now : waitUntil(usage, quota, 0, now);
+  if (charge.refusal !== undefined) reportRefusal(charge, usage, now);
+}
+
+/** Applies a refund or a further cost. True if the usage changed. */
+export function correct({ charge, amount }: Correction, usage: Usage, now: number): boolean {
+  const { quota } = charge;
+  advance(usage, quota, now);
+  const used = quota.algorithm.used(usage, quota);
+  const isOpen =
+    used > 0 && charge.at >= usage.since && quota.algorithm.isOpen(usage, quota, charge.at);
+  if (amount < 0 && !isOpen) return false;
+  const bookAt = isOpen ? Math.min(charge.at, usage.at) : usage.at;
+  add(usage, quota, Math.min(amount, HIGHEST_USAGE - used), bookAt);
+  return true;
+}
+
+/** Moves a spent charge to the present. The usage always changes. */
+export function renew(charge: Charge, usage: Usage, now: number): void {
+  correct({ charge, amount: -charge.cost }, usage, now);
+  add(usage, charge.quota, charge.cost, usage.at);
+  charge.at = usage.at;
+}
+
+function advance(usage: Usage, quota: Quota, now: number): void {
+  if (now >= usage.expiresAt || quota.limit === Infinity) {
+    usage.used = 0;
+    usage.carry = 0;
+    usage.log = undefined;
+    usage.at = now;
+  } else if (now > usage.at) {
+    quota.algorithm.advance(usage, quota, now);
+    usage.at = now;
+  }
+}
+
+function fits(usage: Usage, quota: Quota, cost: number): boolean {
+  return cost === 0 || quota.algorithm.used(usage, quota) + cost <= quota.capacity;
+}
+
+function add(usage: Usage, quota: Quota, amount: number, chargedAt: number): void {
+  const { algorithm } = quota;
+  if (algorithm.used(usage, quota) === 0) usage.since = usage.at;
+  algorithm.add(usage, quota, amount, chargedAt);
+  const isEmpty = amount <= 0 && algorithm.used(usage, quota) === 0;
+  const lifetime = isEmpty ? 0 : algorithm.timeUntil(usage, quota, 0);
+  usage.expiresAt = usage.at + Math.min(lifetime, LONGEST_WAIT);
+}
+
+function reportRefusal(charge: Charge, usage: Usage, now: number): void {
+  const { quota, cost } = charge;
+  const blockLeft = Math.max(0, usage.blockedUntil - now);
+  if (blockLeft > 0) charge.remaining = 0;
+  charge.resetMs = Math.max(charge.resetMs, blockLeft);
+  if (cost > quota.capacity) {
+    charge.retryAfterMs = Infinity;
+    return;
+  }
+  const wait = cost === 0 ? 0 : waitUntil(usage, quota, quota.capacity - cost, now);
+  charge.retryAfterMs = Math.max(blockLeft, Math.min(wait, quota.algorithm.longestRetry));
+}
+
+function waitUntil(usage: Usage, quota: Quota, target: number, now: number): number {
+  if (quota.algorithm.used(usage, quota) <= target) return 0;
+  // After a limit is lowered, the usage can expire before the slower rate would have drained it.
+  const due = usage.at + quota.algorithm.timeUntil(usage, quota, target);
+  return Math.min(due, usage.expiresAt) - now;
+}

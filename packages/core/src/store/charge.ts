@@ -1,0 +1,60 @@
+import type { Quota } from "../algorithms/algorithm.js";
+
+/** What a store needs to know of a rule. */
+export interface ChargedRule {
+  readonly name: string;
+  /** Milliseconds for which a refusal by the limit blocks the key; 0 for no block. */
+  readonly blockFor: number;
+  /** Its refusal is reported, but does not stop the other charges of the call. */
+  readonly shadow: boolean;
+  /** Its charges are often handed back, so a refusal says little about the next request. */
+  readonly provisional: boolean;
+}
+
+export type RefusalCause = "limit" | "block" | "outage";
+
+/**
+ * One rule's part in a decision. The store writes its results into the charge that it was given,
+ * which saves an object and a list on every request.
+ */
+export interface Charge {
+  readonly rule: ChargedRule;
+  readonly key: string;
+  readonly quota: Quota;
+  readonly cost: number;
+
+  /** Why this rule refuses, if it does. */
+  refusal: RefusalCause | undefined;
+  /** Whether the cost was taken and may still be corrected. */
+  spent: boolean;
+  /** The store's time of the decision, in Unix milliseconds. */
+  at: number;
+  remaining: number;
+  resetMs: number;
+  retryAfterMs: number;
+  delayMs: number;
+  /** True when the shared store failed to answer. */
+  storeDown: boolean;
+}
+
+export function createCharge(rule: ChargedRule, key: string, quota: Quota, cost: number): Charge {
+  return {
+    rule,
+    key,
+    quota,
+    cost,
+    refusal: undefined,
+    spent: false,
+    at: 0,
+    remaining: 0,
+    resetMs: 0,
+    retryAfterMs: 0,
+    delayMs: 0,
+    storeDown: false,
+  };
+}
+
+/** Whether this charge refuses the whole call. */
+export function stopsCall(charge: Charge): boolean {
+  return charge.refusal !== undefined && !charge.rule.shadow;
+}

@@ -1,0 +1,32 @@
+import type { Logger } from "../support/logger.js";
+import type { MaybePromise } from "../support/maybe-promise.js";
+import type { Charge } from "./charge.js";
+
+/** A change to an earlier charge: negative gives back, positive takes more. */
+export interface Correction {
+  readonly charge: Charge;
+  readonly amount: number;
+}
+
+/**
+ * Holds usage, never settings. Usage is kept by rule name, key and `quota.series`; a block by rule
+ * name and key alone. The charges of one call have different rule names, and there is at least one.
+ */
+export interface Store {
+  /** True when no method returns a promise. `consumeSync` needs that. */
+  readonly synchronous: boolean;
+  /** Spends every charge or, if an enforced one is refused, none; and fills in their results. */
+  consume(charges: readonly Charge[]): MaybePromise<void>;
+  /** Fills in the results as they stand, and changes nothing. */
+  peek(charges: readonly Charge[]): MaybePromise<void>;
+  /** Applies each correction. Never refuses. */
+  correct(corrections: readonly Correction[]): MaybePromise<void>;
+  /** Moves spent concurrency charges to the present, and updates their `at`. */
+  renew(charges: readonly Charge[]): MaybePromise<void>;
+  /** Forgets the key's usage, in every series, and its block. */
+  reset(rule: string, key: string): MaybePromise<void>;
+  /** Refuses the key for `duration` milliseconds from now, in place of any earlier block. */
+  block(rule: string, key: string, duration: number): MaybePromise<void>;
+  /** Called with the `logger` of a limiter that uses this store, if it was given one. */
+  useLogger?(logger: Logger): void;
+}

@@ -1,0 +1,31 @@
+/** Where warnings go. `console` and pino both fit. */
+export interface Logger {
+  warn(message: string): void;
+  info?(message: string): void;
+}
+
+/** Logs each kind of warning once, since most of them would recur on every request. */
+export class Warnings {
+  readonly #logger: Logger;
+  readonly #given = new Set<string>();
+
+  constructor(logger: Logger = console) {
+    this.#logger = logger;
+  }
+
+  has(code: string): boolean {
+    return this.#given.has(code);
+  }
+
+  once(code: string, message: string): void {
+    if (this.has(code)) return;
+    this.#given.add(code);
+    this.#logger.warn(`headgate: ${message} [${code}]`);
+  }
+
+  /** For a failure that has no caller to go to. */
+  failure(code: string, what: string, error: unknown): void {
+    const cause = error instanceof Error ? error.message : String(error);
+    this.once(code, `${what} failed: ${JSON.stringify(cause)}. Further failures are not logged.`);
+  }
+}
