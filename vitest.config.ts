@@ -14,6 +14,7 @@ export default defineConfig({
   },
   test: {
     include: ["packages/*/src/**/*.test.ts", "test/**/*.test.ts"],
+    globalSetup: ["test/support/redis-setup.ts"],
     testTimeout: 60_000,
     hookTimeout: 60_000,
   },
