@@ -106,6 +106,39 @@ importers:
         specifier: ^2.1.3
         version: 2.1.3
 
+  packages/express:
+    dependencies:
+      express:
+        specifier: ^4.18.0 || ^5.0.0
+        version: 5.3.0
+    devDependencies:
+      '@headgate/core':
+        specifier: workspace:^
+        version: link:../core
+
+  packages/koa:
+    dependencies:
+      koa:
+        specifier: ^2.15.0 || ^3.0.0
+        version: 3.3.0
+    devDependencies:
+      '@headgate/core':
+        specifier: workspace:^
+        version: link:../core
+
+  packages/redis:
+    dependencies:
+      cluster-key-slot:
+        specifier: ^1.1.2
+        version: 1.1.2
+      ioredis:
+        specifier: ^5 || ^6
+        version: 6.2.0
+    devDependencies:
+      '@headgate/core':
+        specifier: workspace:^
+        version: link:../core
+
 packages:
 
   '@biomejs/biome@2.6.12':
@@ -849,6 +882,10 @@ packages:
   chai@6.3.0:
     resolution: {integrity: sha512-XWAtwJ6OHO+tj0EKCs0Y2UamnyOxseZWltU4x2U2wh8g4AigdjwvtUjvLP2tqkA/avxHEtzxNaqGq/YGNwckKg==}
     engines: {node: '>=18'}
+
+  cluster-key-slot@1.1.2:
+    resolution: {integrity: sha512-RMr0FhtfXemyinomL4hrWcYJxmX6deFdCxpJzhDttxgO1+bcCnkk+9drydLVDmAMG7NE6aN/fl4F7ucU/90gAA==}
+    engines: {node: '>=0.10.0'}
 
   combined-stream@1.0.8:
     resolution: {integrity: sha512-FQN4MRfuJeHf7cBbBMJFXhKSDq+2kAArBlmRBvcvFE5BB1HZKXtSFASDhdlz9zOYwxh8lDdnvmMOe/+5cdoEdg==}
@@ -2291,6 +2328,8 @@ snapshots:
       get-intrinsic: 1.3.2
 
   chai@6.3.0: {}
+
+  cluster-key-slot@1.1.2: {}
 
   combined-stream@1.0.8:
     dependencies:

@@ -1,5 +1,25 @@
 export type { Algorithm, AlgorithmName, Quota } from "./algorithms/algorithm.js";
 export { Usage } from "./algorithms/usage.js";
+export type { HeaderFormat } from "./http/answer/header-formats.js";
+export type { Outcome, Refusal, RefusalBody } from "./http/answer/outcome.js";
+export type { Checkpoint } from "./http/checkpoint.js";
+export type { Controls } from "./http/controls.js";
+export type { Exchange } from "./http/exchange.js";
+export { type AdapterOptions, createHttpLimiter, type HttpLimiter } from "./http/http-limiter.js";
+export { NodeExchange } from "./http/node-exchange.js";
+export type {
+  HttpOptions,
+  HttpRuleOptions,
+  KeyOption,
+  Policy,
+  PolicyOptions,
+  RequestFunction,
+  ScopeOptions,
+  SharedOptions,
+} from "./http/options.js";
+export type { Phase } from "./http/rules/phase.js";
+export type { GivenKey } from "./http/rules/request-key.js";
+export type { RateLimitInfo } from "./http/visit.js";
 export type { Decision, RuleDecision } from "./limiter/decision.js";
 export {
   type ConsumeOptions,

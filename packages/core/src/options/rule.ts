@@ -42,9 +42,9 @@ export const RULE_OPTION_NAMES: readonly string[] = [
 export class Rule<Args extends unknown[] = [key: string]> implements ChargedRule {
   readonly name: string;
   readonly isNamed: boolean;
-  readonly blockFor: number;
+  blockFor: number;
   readonly shadow: boolean;
-  readonly provisional: boolean;
+  provisional: boolean;
   /** Where the rule was written, for errors. */
   readonly path: OptionPath;
   /** Undefined when a function gives the limit. */

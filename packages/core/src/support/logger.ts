@@ -20,7 +20,11 @@ export class Warnings {
   once(code: string, message: string): void {
     if (this.has(code)) return;
     this.#given.add(code);
-    this.#logger.warn(`headgate: ${message} [${code}]`);
+    this.log(`${message} [${code}]`);
+  }
+
+  log(message: string): void {
+    this.#logger.warn(`headgate: ${message}`);
   }
 
   /** For a failure that has no caller to go to. */

@@ -1,0 +1,27 @@
+import { isIPv4, isIPv6 } from "node:net";
+import ipaddr from "ipaddr.js";
+
+const MAPPED_PREFIX = "::ffff:";
+const LONGEST_TEXT = 100;
+const WITH_PORT = /^(?:\[(?<v6>[^\]]+)\](?::\d+)?|(?<v4>[\d.]+):\d+)$/;
+
+/** One spelling for each address: no port, no zone, IPv4 unwrapped. Undefined if it is none. */
+export function parseAddress(text: string | undefined): string | undefined {
+  if (text === undefined || text.length > LONGEST_TEXT) return undefined;
+  // What a socket reports for an IPv4 client, so nearly every request ends here.
+  const unwrapped = text.startsWith(MAPPED_PREFIX) ? text.slice(MAPPED_PREFIX.length) : text;
+  if (isIPv4(unwrapped)) return unwrapped;
+
+  const trimmed = text.trim();
+  const parts = WITH_PORT.exec(trimmed)?.groups;
+  const bare = parts?.v6 ?? parts?.v4 ?? trimmed;
+  if (isIPv4(bare)) return bare;
+  return isIPv6(bare) ? ipaddr.process(bare.split("%")[0]).toString() : undefined;
+}
+
+/** An IPv6 customer holds a whole subnet, so the subnet is the client. */
+export function groupAddress(address: string, ipv6Subnet: number): string {
+  if (!address.includes(":")) return address;
+  const subnet = `/${ipv6Subnet}`;
+  return ipaddr.IPv6.networkAddressFromCIDR(address + subnet).toString() + subnet;
+}

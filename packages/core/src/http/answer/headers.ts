@@ -1,0 +1,37 @@
+import { leadingCharge } from "../../limiter/decision.js";
+import type { AnyExchange } from "../exchange.js";
+import type { HttpCharge } from "../rules/http-rule.js";
+import type { HeaderWriter } from "./header-formats.js";
+
+const EXPOSED = "Access-Control-Expose-Headers";
+
+/** Writes the figures of all the request's charges so far, in each format that any asks for. */
+export function writeQuotaHeaders(exchange: AnyExchange, charges: readonly HttpCharge[]): void {
+  const shown = charges.every(isShown) ? charges : charges.filter(isShown);
+  const tightest = leadingCharge(shown);
+  if (tightest === undefined) return;
+  for (const writer of writersOf(shown)) {
+    const { fields } = writer;
+    const values = writer.values(tightest, shown);
+    for (let i = 0; i < fields.length; i++) exchange.setHeader(fields[i], values[i]);
+    exposeToBrowsers(exchange, fields);
+  }
+}
+
+/** Lets a page that CORS already allows read these fields. It opens the response to no one new. */
+export function exposeToBrowsers(exchange: AnyExchange, fields: readonly string[]): void {
+  if (exchange.header("origin") === undefined) return;
+  const exposed = exchange.responseHeader(EXPOSED)?.split(/\s*,\s*/) ?? [];
+  exchange.setHeader(EXPOSED, [...new Set([...exposed, ...fields])].join(", "));
+}
+
+function isShown({ rule, quota, refusal }: HttpCharge): boolean {
+  const wantsHeaders = rule.isInHeaders && !rule.shadow && rule.settings.headerWriters.length > 0;
+  return wantsHeaders && quota.limit !== Infinity && refusal !== "outage";
+}
+
+function writersOf(charges: readonly HttpCharge[]): Iterable<HeaderWriter> {
+  const { settings } = charges[0].rule;
+  if (charges.every(({ rule }) => rule.settings === settings)) return settings.headerWriters;
+  return new Set(charges.flatMap(({ rule }) => rule.settings.headerWriters));
+}

@@ -1,0 +1,71 @@
+import { missingRules } from "../options/rule-list.js";
+import type { MaybePromise } from "../support/maybe-promise.js";
+import type { Outcome } from "./answer/outcome.js";
+import { Checkpoint } from "./checkpoint.js";
+import { type Controls, createControls } from "./controls.js";
+import type { Exchange } from "./exchange.js";
+import type { AnyScopeOptions, HttpOptions, ScopeOptions } from "./options.js";
+import { ALL_PHASES, type Phase } from "./rules/phase.js";
+import { Scope } from "./scope.js";
+
+export interface AdapterOptions {
+  /** Accept options without a rule, because the framework's routes may bring their own. */
+  allowEmpty?: boolean;
+}
+
+/**
+ * All of Headgate's HTTP logic, for an adapter to translate to and from its framework.
+ *
+ * @example
+ * const limiter = createHttpLimiter({ limit: 100, window: "1m" });
+ * const outcome = await limiter.check(new MyExchange(request, response));
+ * if (outcome.action === "pass") handle(request, response);
+ * if (outcome.action === "refuse") response.end(JSON.stringify(outcome.body));
+ */
+export function createHttpLimiter<Req, Res, Ctx = undefined>(
+  options: HttpOptions<Req, Res, Ctx>,
+  { allowEmpty = false }: AdapterOptions = {},
+): HttpLimiter<Req, Res, Ctx> {
+  const scope = new Scope(options as AnyScopeOptions);
+  if (!allowEmpty && scope.ruling().rules.length === 0) throw missingRules();
+  return new HttpLimiter(scope);
+}
+
+export class HttpLimiter<Req, Res, Ctx = undefined> {
+  readonly #scope: Scope;
+  readonly #allPhases: Checkpoint;
+
+  constructor(scope: Scope) {
+    this.#scope = scope;
+    this.#allPhases = new Checkpoint(scope, ALL_PHASES);
+  }
+
+  /** Checks every rule, whatever its phase. See `Checkpoint.check`. */
+  check(exchange: Exchange<Req, Res, Ctx>): MaybePromise<Outcome> {
+    return this.#allPhases.check(exchange);
+  }
+
+  /** For a framework with a fixed life cycle: the rules to check at one point of it. */
+  checkpoint(...phases: Phase[]): Checkpoint<Exchange<Req, Res, Ctx>> {
+    return new Checkpoint(this.#scope, phases);
+  }
+
+  /**
+   * The limiter of a route, controller or handler: these rules beside, or in place of, this
+   * limiter's. `place` names it, the same in every process, and keeps its unnamed rules apart.
+   */
+  scope(options: ScopeOptions<Req, Res, Ctx>, place: string): HttpLimiter<Req, Res, Ctx> {
+    return new HttpLimiter(new Scope(options as AnyScopeOptions, this.#scope, place));
+  }
+
+  /** `peek`, `reset` and `block` for the app. `limiterOf` finds a request's own scope, if any. */
+  controls(
+    exchangeOf: (request: Req) => Exchange<Req, Res, Ctx>,
+    limiterOf?: (request: Req) => HttpLimiter<Req, Res, Ctx> | undefined,
+  ): Controls<Req> {
+    return createControls(this.#scope, (request) => ({
+      exchange: exchangeOf(request as Req),
+      scope: (limiterOf?.(request as Req) ?? this).#scope,
+    }));
+  }
+}

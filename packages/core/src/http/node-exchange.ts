@@ -1,0 +1,112 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Exchange } from "./exchange.js";
+import type { RateLimitInfo } from "./visit.js";
+
+/** The parts of an exchange that are the same for every framework on Node's HTTP server. */
+export abstract class NodeExchange<Req, Res, Ctx = undefined> implements Exchange<Req, Res, Ctx> {
+  readonly carrier: object;
+
+  constructor(
+    readonly request: Req,
+    readonly response: Res,
+    protected readonly incoming: IncomingMessage,
+    protected readonly outgoing: ServerResponse,
+    readonly context: Ctx = undefined as Ctx,
+  ) {
+    this.carrier = incoming;
+  }
+
+  abstract publish(info: RateLimitInfo): void;
+
+  method(): string {
+    return this.incoming.method ?? "GET";
+  }
+
+  target(): string {
+    return this.incoming.url ?? "/";
+  }
+
+  routedPath(): string | undefined {
+    return undefined;
+  }
+
+  routePattern(): string | undefined {
+    return undefined;
+  }
+
+  header(name: string): string | undefined {
+    const value = this.incoming.headers[name];
+    return typeof value === "string" ? value : undefined;
+  }
+
+  user(): unknown {
+    const { user, auth } = this.request as { user?: unknown; auth?: unknown };
+    return user ?? auth;
+  }
+
+  peerAddress(): string | undefined {
+    return this.incoming.socket?.remoteAddress;
+  }
+
+  frameworkAddress(): string | undefined {
+    return this.peerAddress();
+  }
+
+  trustsEveryHop(): boolean {
+    return false;
+  }
+
+  forwardedFor(): string | undefined {
+    return this.header("x-forwarded-for");
+  }
+
+  responseHeader(name: string): string | undefined {
+    return this.outgoing.getHeader(name)?.toString();
+  }
+
+  setHeader(name: string, value: string): void {
+    if (!this.outgoing.headersSent) this.outgoing.setHeader(name, value);
+  }
+
+  setStatus(status: number): void {
+    this.outgoing.statusCode = status;
+  }
+
+  isClosed(): boolean {
+    const { outgoing } = this;
+    return outgoing.writableEnded || outgoing.destroyed || this.incoming.socket?.destroyed === true;
+  }
+
+  onClose(listener: (status: number | undefined) => void): void {
+    const { incoming, outgoing } = this;
+    if (this.isClosed()) {
+      listener(outgoing.writableEnded ? outgoing.statusCode : undefined);
+      return;
+    }
+    // A pipelined response that is still waiting for the socket hears nothing when that closes.
+    const queued = outgoing.socket === null ? queuedOn(incoming.socket) : undefined;
+    const close = (status: number | undefined): void => {
+      outgoing.off("finish", finish).off("close", hangUp);
+      queued?.delete(hangUp);
+      listener(status);
+    };
+    const finish = (): void => close(outgoing.statusCode);
+    const hangUp = (): void => close(undefined);
+    outgoing.on("finish", finish).on("close", hangUp);
+    queued?.add(hangUp);
+  }
+}
+
+const queuedResponses = new WeakMap<object, Set<() => void>>();
+
+/** One listener for each socket, however many requests a client pipelines on it. */
+function queuedOn(socket: IncomingMessage["socket"]): Set<() => void> {
+  const known = queuedResponses.get(socket);
+  if (known !== undefined) return known;
+  const hangUps = new Set<() => void>();
+  queuedResponses.set(socket, hangUps);
+  socket.once("close", () => {
+    for (const hangUp of hangUps) hangUp();
+  });
+  return hangUps;
+}

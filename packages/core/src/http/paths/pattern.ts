@@ -1,0 +1,46 @@
+import { METHODS } from "node:http";
+import { checkChoice, checkEach } from "../../options/checks.js";
+import { OptionError, type OptionPath } from "../../options/option-error.js";
+
+/** A parsed `match` or `skip` entry. */
+export interface Pattern {
+  /** Undefined for any method. */
+  readonly method: string | undefined;
+  /** As written, without the method. */
+  readonly path: string;
+  /** Undefined stands for a parameter. */
+  readonly segments: readonly (string | undefined)[];
+  /** Whether it ends in `*`, which takes any further segments, or none. */
+  readonly isPrefix: boolean;
+}
+
+const SHAPE = /^(?:([a-z-]+)(?:\s*:\s*|\s+))?(\/\S*)$/i;
+const PARAMETER = /^:\w+$/;
+const WILDCARD = /^\*\w*$/;
+const OTHER_SYNTAX = /^:|[*?#{}()|]|[.-]:/;
+const EXAMPLES = 'such as "/search", "POST /api/export", "GET /users/:id" or "/admin/*"';
+
+export function parsePatterns(value: string | readonly string[], path: OptionPath): Pattern[] {
+  return checkEach(value, path, parsePattern);
+}
+
+function parsePattern(text: unknown, at: OptionPath): Pattern {
+  const [, method, path] = (typeof text === "string" && SHAPE.exec(text.trim())) || [];
+  if (path === undefined) {
+    throw new OptionError(at, text, `Give a path with a leading slash, ${EXAMPLES}; or a list.`);
+  }
+  const written = path.slice(1).split("/");
+  const isPrefix = WILDCARD.test(written[written.length - 1]);
+  const segments = (isPrefix ? written.slice(0, -1) : written).map((segment) => {
+    if (PARAMETER.test(segment)) return undefined;
+    if (!OTHER_SYNTAX.test(segment)) return segment;
+    const fix = `A segment is plain text, a whole :parameter or a last *, ${EXAMPLES}.`;
+    throw new OptionError(at, text, fix);
+  });
+  return {
+    method: method && checkChoice(method.toUpperCase(), METHODS, at),
+    path,
+    segments,
+    isPrefix,
+  };
+}

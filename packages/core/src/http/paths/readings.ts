@@ -1,0 +1,63 @@
+import { unescape as percentDecode } from "node:querystring";
+
+/** Leaves nothing for routers to disagree on, apart from case. */
+const PLAIN_PATH = /^(?:\/[\w~@:,=+-][\w~@:,=+.-]*)+$/;
+const AUTHORITY = /^(?:[a-z][\w+.-]*:[/\\]{2}|[/\\]{2}(?=[^/\\]*@))[^/\\]*/i;
+/** What some server reads as another path than the one spelled. */
+const DECEPTIVE = /[\\;#]|\/\/|\/\.\.?(?:\/|$)|%(?:2e|2f|5c)/i;
+const SAME_SEGMENT = /^(?:\.|%2e)$/i;
+const PARENT_SEGMENT = /^(?:\.|%2e){2}$/i;
+
+/** Each is a way in which some router or proxy departs from the path as written. */
+const DEPARTURES: readonly ((path: string) => string)[] = [
+  (path) => path.replace(AUTHORITY, ""),
+  (path) => path.replaceAll("\\", "/"),
+  (path) => path.split(";", 1)[0],
+  (path) => path.replace(/%2f/gi, "/"),
+];
+
+/**
+ * Every list of segments that a router might make of a request target.
+ * A rule applies if any of them matches: too many readings charge a 404, too few are a way round.
+ */
+export function readingsOf(target: string): string[][] {
+  const path = withoutQuery(target);
+  if (PLAIN_PATH.test(path)) return [path.slice(1).split("/")];
+
+  // Some routers look for the end of the host before they look for a query.
+  const paths = new Set([path, withoutQuery(target.replace(AUTHORITY, ""))]);
+  for (const depart of DEPARTURES) {
+    for (const each of [...paths]) paths.add(depart(each));
+  }
+  return [...paths].flatMap((each) => {
+    const segments = each.slice(1).split("/");
+    const filled = segments.filter((segment) => segment !== "");
+    return [segments, filled, resolveDots(filled)];
+  });
+}
+
+/** The segments exactly as spelled, or undefined if a server might take them for others. */
+export function spellingOf(target: string): string[] | undefined {
+  const path = target.split("?", 1)[0];
+  return path.startsWith("/") && !DECEPTIVE.test(path) ? path.slice(1).split("/") : undefined;
+}
+
+/** The one form of all the spellings of a segment. */
+export function foldSegment(segment: string): string {
+  // This decoder keeps a malformed escape as it is, where decodeURIComponent throws.
+  return (segment.includes("%") ? percentDecode(segment) : segment).toLowerCase();
+}
+
+function withoutQuery(target: string): string {
+  const end = target.search(/[?#]/);
+  return end === -1 ? target : target.slice(0, end);
+}
+
+function resolveDots(segments: readonly string[]): string[] {
+  const resolved: string[] = [];
+  for (const segment of segments) {
+    if (PARENT_SEGMENT.test(segment)) resolved.pop();
+    else if (!SAME_SEGMENT.test(segment)) resolved.push(segment);
+  }
+  return resolved;
+}

@@ -1,0 +1,79 @@
+import { andThen, type MaybePromise } from "../../support/maybe-promise.js";
+import { isForwarder } from "../address/client-address.js";
+import { groupAddress } from "../address/ip.js";
+import type { AnyExchange } from "../exchange.js";
+import type { RequestFunction } from "../options.js";
+import type { Settings } from "../settings.js";
+import { asClaims, type Claims, watchForLateClaims } from "./claims.js";
+
+/** Shared by all whose socket has no address, as on a Unix socket with no proxy trusted. */
+const NO_ADDRESS = "unknown";
+const UNREAD = Symbol();
+
+/** Who sent a request. Each fact is worked out when a rule first needs it, and only once. */
+export class Caller {
+  readonly #hasListedKey: (caller: Caller) => boolean;
+  #address: MaybePromise<string | undefined> | typeof UNREAD = UNREAD;
+  #claims: MaybePromise<Claims | undefined> | typeof UNREAD = UNREAD;
+  #isAuthenticated: MaybePromise<unknown> = UNREAD;
+
+  constructor(
+    readonly exchange: AnyExchange,
+    readonly settings: Settings,
+    hasListedKey: (caller: Caller) => boolean,
+  ) {
+    this.#hasListedKey = hasListedKey;
+  }
+
+  /** Calls one of the user's functions. */
+  ask<T>(question: RequestFunction<unknown, unknown, T>): MaybePromise<T> {
+    return question(this.exchange.request, this.exchange.context);
+  }
+
+  address(): MaybePromise<string | undefined> {
+    if (this.#address === UNREAD) this.#address = this.settings.readAddress(this.exchange);
+    return this.#address;
+  }
+
+  addressKey(): MaybePromise<string> {
+    return andThen(this.address(), (address) =>
+      address === undefined ? NO_ADDRESS : groupAddress(address, this.settings.ipv6Subnet),
+    );
+  }
+
+  claims(): MaybePromise<Claims | undefined> {
+    if (this.#claims === UNREAD) this.#claims = this.#readClaims();
+    return this.#claims;
+  }
+
+  isAuthenticated(): MaybePromise<unknown> {
+    if (this.#isAuthenticated === UNREAD) {
+      const { authenticated } = this.settings.options;
+      this.#isAuthenticated = authenticated
+        ? andThen(this.ask(authenticated), Boolean)
+        : this.#hasListedKey(this) || this.claims();
+    }
+    return this.#isAuthenticated;
+  }
+
+  /** Whether `skip` or `allowList` leaves the request uncounted. */
+  isExempt(): MaybePromise<boolean> {
+    const { skips, allowList } = this.settings;
+    return andThen(skips?.(this.exchange), (isSkipped) => {
+      if (isSkipped || allowList === undefined) return Boolean(isSkipped);
+      return andThen(
+        this.address(),
+        (address) =>
+          address !== undefined && allowList.has(address) && !isForwarder(address, this.exchange),
+      );
+    });
+  }
+
+  #readClaims(): MaybePromise<Claims | undefined> {
+    const { user } = this.settings.options;
+    if (user !== undefined) return andThen(this.ask(user), asClaims);
+    const claims = asClaims(this.exchange.user());
+    if (claims === undefined) watchForLateClaims(this.exchange, this.settings.warnings);
+    return claims;
+  }
+}

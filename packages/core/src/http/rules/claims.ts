@@ -1,0 +1,31 @@
+import { isObject } from "../../options/checks.js";
+import type { Warnings } from "../../support/logger.js";
+import type { AnyExchange } from "../exchange.js";
+
+export type Claims = Readonly<Record<string, unknown>>;
+
+/** A limiter in the wrong place shows within the first requests; later ones are spared the check. */
+const MOST_REQUESTS_WATCHED = 1000;
+const requestsWatched = new WeakMap<Warnings, number>();
+
+/** A bare id stands for `{ sub }`. An empty object is how some apps write "nobody". */
+export function asClaims(user: unknown): Claims | undefined {
+  if (typeof user === "number" || (typeof user === "string" && user !== "")) return { sub: user };
+  if (!isObject(user)) return undefined;
+  return user.constructor === Object && Object.keys(user).length === 0 ? undefined : user;
+}
+
+/** Warns if a request that a rule took for anonymous turns out to have a user. */
+export function watchForLateClaims(exchange: AnyExchange, warnings: Warnings): void {
+  const watched = requestsWatched.get(warnings) ?? 0;
+  if (watched === MOST_REQUESTS_WATCHED || warnings.has("late-claims")) return;
+  requestsWatched.set(warnings, watched + 1);
+  exchange.onClose(() => {
+    if (asClaims(exchange.user()) === undefined) return;
+    warnings.once(
+      "late-claims",
+      "A request's user appeared only after a rule needed it, so it was counted as anonymous. " +
+        'Put the limiter after authentication (in Fastify and Nest, give the rule phase: "late").',
+    );
+  });
+}

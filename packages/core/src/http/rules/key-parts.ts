@@ -1,0 +1,108 @@
+import { parse as parseCookies } from "cookie";
+import { checkChoice } from "../../options/checks.js";
+import { OptionError, type OptionPath } from "../../options/option-error.js";
+import { andThen, type MaybePromise } from "../../support/maybe-promise.js";
+import type { KeyOption } from "../options.js";
+import { routedMethod } from "../paths/matchers.js";
+import type { Pattern } from "../paths/pattern.js";
+import type { Caller } from "./caller.js";
+import { type KeyValue, keyValueOf, UNCLEAR } from "./key-value.js";
+
+/** One kind of key. */
+export interface KeyPart {
+  /** Stands before the value in the stored key, so that kinds cannot collide. */
+  readonly label: string;
+  readonly source: "address" | "everyone" | "claims" | "client" | "derived";
+  /** `matched` is the entry of the rule's `match` that the request fits. */
+  read(caller: Caller, matched: Pattern | undefined): MaybePromise<KeyValue>;
+}
+
+const BROWSER_HEADERS = ["user-agent", "accept-language", "accept-encoding", "sec-ch-ua"];
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+
+const PLAIN_KINDS: Record<string, Omit<KeyPart, "label">> = {
+  ip: { source: "address", read: (caller) => caller.addressKey() },
+  global: { source: "everyone", read: () => "all" },
+  route: { source: "everyone", read: readRoute },
+  fingerprint: { source: "derived", read: readFingerprint },
+  user: fromClaims(["sub", "id"]),
+  tenant: fromClaims(["tenant", "tenant_id", "tenantId"]),
+};
+
+const NAMED_KINDS: Record<string, (name: string) => Omit<KeyPart, "label">> = {
+  jwt: (claim) => fromClaims([claim]),
+  header: (name) => ({
+    source: "client",
+    read: ({ exchange }) => exchange.header(name) || undefined,
+  }),
+  query: (name) => ({
+    source: "client",
+    read: ({ exchange }) => readQuery(exchange.target(), name),
+  }),
+  cookie: (name) => ({
+    source: "client",
+    read: ({ exchange }) => parseCookies(exchange.header("cookie") ?? "")[name] || undefined,
+  }),
+};
+
+export function parseKeyPart(option: KeyOption<unknown, unknown>, path: OptionPath): KeyPart {
+  if (typeof option === "function") {
+    return {
+      label: "function",
+      source: "derived",
+      read: (caller) => andThen(caller.ask(option), keyValueOf),
+    };
+  }
+  const [, kind, written] = /^(\w+):\s*(\S(?:.*\S)?)\s*$/.exec(String(option)) ?? [];
+  if (kind === undefined || !Object.hasOwn(NAMED_KINDS, kind)) {
+    const named = Object.keys(NAMED_KINDS).map((each) => `${each}:<name>`);
+    const label = checkChoice(option, [...Object.keys(PLAIN_KINDS), ...named], path);
+    return { label, ...PLAIN_KINDS[label] };
+  }
+  if (kind === "header" && !HEADER_NAME.test(written)) {
+    throw new OptionError(path, option, 'Give a header\'s name, as in "header:x-api-key".');
+  }
+  const name = kind === "header" ? written.toLowerCase() : written;
+  return { label: `${kind}:${name}`, ...NAMED_KINDS[kind](name) };
+}
+
+function fromClaims(names: readonly string[]): Omit<KeyPart, "label"> {
+  const read = (caller: Caller): MaybePromise<KeyValue> =>
+    andThen(caller.claims(), (claims) => {
+      if (claims === undefined) return undefined;
+      for (const name of names) {
+        const value = keyValueOf(claims[name]);
+        if (value !== undefined) return value;
+      }
+      caller.settings.warnings.once(
+        `no-${names[0]}-claim`,
+        `A user's claims hold no ${names.join(" or ")}, so the request counts as one without ` +
+          'that key. Name the right claim with key: "jwt:<claim>", or map it with the user option.',
+      );
+      return undefined;
+    });
+  return { source: "claims", read };
+}
+
+function readQuery(target: string, name: string): KeyValue {
+  const query = /\?([^#]*)/.exec(target)?.[1];
+  const values = new URLSearchParams(query).getAll(name);
+  // Apps differ on which of several they read, so a client could show us one and the app another.
+  return values.some((value) => value !== values[0]) ? UNCLEAR : values[0] || undefined;
+}
+
+function readRoute({ exchange, settings }: Caller, matched: Pattern | undefined): string {
+  const pattern = matched?.path ?? exchange.routePattern();
+  if (pattern !== undefined) return `${routedMethod(exchange.method())} ${pattern}`;
+  settings.warnings.once(
+    "unknown-route",
+    'A rule with key: "route" saw a request whose route is not known. All such requests share ' +
+      "one quota. List the routes in match, or put the limiter on the route itself.",
+  );
+  return "unknown";
+}
+
+function readFingerprint(caller: Caller): MaybePromise<string> {
+  const headers = BROWSER_HEADERS.map((name) => caller.exchange.header(name));
+  return andThen(caller.addressKey(), (address) => JSON.stringify([address, ...headers]));
+}

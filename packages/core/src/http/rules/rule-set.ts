@@ -1,0 +1,89 @@
+import { andThen, type MaybePromise, mapInTurn } from "../../support/maybe-promise.js";
+import type { AnyExchange } from "../exchange.js";
+import { lenientMatcher } from "../paths/matchers.js";
+import type { Pattern } from "../paths/pattern.js";
+import type { Settings } from "../settings.js";
+import { Caller } from "./caller.js";
+import type { HttpRule } from "./http-rule.js";
+import type { FoundKey } from "./request-key.js";
+
+interface Candidate {
+  readonly rule: HttpRule;
+  readonly pattern: Pattern | undefined;
+  readonly order: number;
+}
+
+type Use<T> = (rule: HttpRule, key: FoundKey, caller: Caller) => MaybePromise<T>;
+
+/** Rules that have the same settings, and so are decided in one store call. */
+export class RuleSet {
+  readonly #everywhere: readonly Candidate[];
+  readonly #match: ((exchange: AnyExchange) => Candidate[]) | undefined;
+  readonly #hasListedKey: (caller: Caller) => boolean;
+
+  /** `neighbours` are all the rules in force, since the overrides of any can vouch for a key. */
+  constructor(
+    readonly settings: Settings,
+    rules: readonly HttpRule[],
+    neighbours: readonly HttpRule[],
+  ) {
+    const candidates = rules
+      .flatMap((rule) => (rule.patterns ?? [undefined]).map((pattern) => ({ rule, pattern })))
+      .map((candidate, order) => ({ ...candidate, order }));
+    const routed = candidates.filter(
+      (each): each is Candidate & { pattern: Pattern } => !!each.pattern,
+    );
+    this.#everywhere = candidates.filter((each) => each.pattern === undefined);
+    this.#match = routed.length === 0 ? undefined : lenientMatcher(routed);
+    this.#hasListedKey = listedKeyTest(neighbours);
+  }
+
+  /** Calls `use` for each rule that applies to the request, bar those that `isDone`. */
+  apply<T>(
+    exchange: AnyExchange,
+    use: Use<T>,
+    isDone?: (rule: HttpRule) => boolean,
+  ): MaybePromise<T[]> {
+    const matching = this.#candidates(exchange);
+    const candidates = isDone ? matching.filter(({ rule }) => !isDone(rule)) : matching;
+    if (candidates.length === 0) return [];
+    const caller = this.callerOf(exchange);
+    return andThen(caller.isExempt(), (isExempt) => {
+      if (isExempt) return [];
+      const results = mapInTurn(candidates, ({ rule, pattern }) =>
+        andThen(rule.keyFor(caller, pattern), (key) => key && use(rule, key, caller)),
+      );
+      return andThen(results, (all) => all.filter((result) => result !== undefined));
+    });
+  }
+
+  callerOf(exchange: AnyExchange): Caller {
+    return new Caller(exchange, this.settings, this.#hasListedKey);
+  }
+
+  /** In the order written, each with the first of its `match` entries that fits. */
+  #candidates(exchange: AnyExchange): readonly Candidate[] {
+    const matched = this.#match?.(exchange);
+    if (matched === undefined || matched.length === 0) return this.#everywhere;
+    return [...this.#everywhere, ...matched]
+      .sort((a, b) => a.order - b.order)
+      .filter(({ rule }, index, all) => rule !== all[index - 1]?.rule);
+  }
+}
+
+/** One set for each of the settings among `rules`, outermost first. */
+export function groupRules(rules: readonly HttpRule[], neighbours: readonly HttpRule[]): RuleSet[] {
+  return [...new Set(rules.map((rule) => rule.settings))].map((settings) => {
+    const own = rules.filter((rule) => rule.settings === settings);
+    return new RuleSet(settings, own, neighbours);
+  });
+}
+
+function listedKeyTest(rules: readonly HttpRule[]): (caller: Caller) => boolean {
+  const listing = rules.filter((rule) => rule.overrides && rule.key.parts[0].source === "client");
+  return (caller) =>
+    listing.some(({ key, overrides }) => {
+      const value = key.parts[0].read(caller, undefined);
+      return typeof value === "string" && overrides?.has(value);
+    });
+}

@@ -1,0 +1,78 @@
+import { type Decision, decide } from "../limiter/decision.js";
+import { costFor, type PerRule } from "../limiter/per-rule.js";
+import { holdsSlots, settle } from "../limiter/settlement.js";
+import { isObject } from "../options/checks.js";
+import type { Charge } from "../store/charge.js";
+import { inBackground } from "../support/maybe-promise.js";
+import type { AnyExchange } from "./exchange.js";
+import type { HttpCharge, HttpRule } from "./rules/http-rule.js";
+
+/** What a handler finds on `req.rateLimit`: the decision of every limiter passed so far. */
+export interface RateLimitInfo extends Decision {
+  /**
+   * Replaces the charge with the real cost, once. A number goes to the rules that have a `cost`
+   * option, or to all if none has; an object names its rules.
+   */
+  settle(cost: PerRule<number>): Promise<void>;
+}
+
+// Global, so that stacked limiters meet even if one came by `import` and one by `require`.
+const CHARGES = Symbol.for("headgate.charges");
+const NONE: readonly HttpCharge[] = [];
+
+interface Carrier {
+  [CHARGES]?: readonly HttpCharge[];
+}
+
+/** The charges that any limiter, in any phase, has made for this request. */
+export function chargesSoFar(exchange: AnyExchange): readonly HttpCharge[] {
+  return (exchange.carrier as Carrier)[CHARGES] ?? NONE;
+}
+
+/** Adds to the request's charges, and shows handlers the decision of them all. */
+export function recordCharges(
+  exchange: AnyExchange,
+  charges: readonly HttpCharge[],
+): readonly HttpCharge[] {
+  const earlier = chargesSoFar(exchange);
+  const all = earlier.length === 0 ? charges : [...earlier, ...charges];
+  (exchange.carrier as Carrier)[CHARGES] = all;
+  const info = decide(all, true) as RateLimitInfo;
+  info.settle = (cost) => settleRequest(all, cost);
+  exchange.publish(info);
+  return all;
+}
+
+export function isCharged(charges: readonly HttpCharge[], rule: HttpRule): boolean {
+  return charges.some((charge) => charge.rule === rule);
+}
+
+/** Hands back charges for a request that goes no further. Slots are freed when it closes. */
+export function cancel(charges: readonly HttpCharge[]): void {
+  for (const charge of charges) {
+    if (!charge.spent || holdsSlots(charge)) continue;
+    charge.remaining = Math.min(charge.remaining + charge.cost, charge.quota.capacity);
+    const { store, warnings } = charge.rule.settings;
+    inBackground(
+      () => settle(store, [charge], () => 0),
+      (error) => warnings.failure("refund-failed", "A refund", error),
+    );
+  }
+}
+
+/** Not async: a wrong cost throws in the handler, even one that does not await the result. */
+function settleRequest(charges: readonly HttpCharge[], cost: PerRule<number>): Promise<void> {
+  const isNamed = isObject(cost);
+  const costed = charges.filter(({ rule }) => rule.cost !== undefined);
+  const chosen = isNamed || costed.length === 0 ? charges : costed;
+  const costs = new Map<Charge, number | undefined>(
+    chosen.map((charge) => [
+      charge,
+      holdsSlots(charge) ? undefined : costFor(cost, charge.rule.name),
+    ]),
+  );
+  const settled = chosen.map((charge) =>
+    settle(charge.rule.settings.store, [charge], (each) => costs.get(each)),
+  );
+  return Promise.all(settled).then(() => {});
+}

@@ -1,0 +1,36 @@
+import { NodeExchange, type RateLimitInfo } from "@headgate/core";
+import type { Request, Response } from "express";
+
+/** An address and a distance that no sensible proxy setting trusts. */
+const STRANGER = "203.0.113.1";
+const FAR_HOP = 32;
+
+export class ExpressExchange extends NodeExchange<Request, Response> {
+  constructor(request: Request, response: Response) {
+    super(request, response, request, response);
+  }
+
+  override target(): string {
+    return this.request.originalUrl;
+  }
+
+  override routedPath(): string {
+    return this.request.baseUrl + this.request.path;
+  }
+
+  override routePattern(): string | undefined {
+    return this.request.route?.path.toString();
+  }
+
+  override frameworkAddress(): string | undefined {
+    return this.request.ip;
+  }
+
+  override trustsEveryHop(): boolean {
+    return this.request.app.get("trust proxy fn")(STRANGER, FAR_HOP);
+  }
+
+  publish(info: RateLimitInfo): void {
+    this.request.rateLimit = info;
+  }
+}
