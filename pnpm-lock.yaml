@@ -11,6 +11,9 @@ importers:
       cluster-key-slot:
         specifier: ^1.1.2
         version: 1.1.2
+      commander:
+        specifier: ^14.0.3
+        version: 14.0.3
       cookie:
         specifier: ^1.1.1
         version: 1.1.1
@@ -108,6 +111,9 @@ importers:
       koa2:
         specifier: npm:koa@^2.16.4
         version: koa@2.16.4
+      playwright-core:
+        specifier: ^1.66.1
+        version: 1.66.1
       reflect-metadata:
         specifier: ^0.2.2
         version: 0.2.2
@@ -2216,6 +2222,11 @@ packages:
 
   pino@10.4.0:
     resolution: {integrity: sha512-bk1ZMTwG/Vymx+zPoa28MhNzucFvXJWp3csrSuxuHPSMeUettaCoQ5Jvg07mtC4JGNpcfTwz41oVCnNgBK9+vA==}
+    hasBin: true
+
+  playwright-core@1.66.1:
+    resolution: {integrity: sha512-lP5efAl+gYWinAxY57w9Nmrx84KG5xTxwNkMp+wygEFVXHLLjSIoVqRqW0DgJlLcTdr4qOKjyiyMb3tLHxJBAg==}
+    engines: {node: '>=20'}
     hasBin: true
 
   possible-typed-array-names@1.1.0:
@@ -4584,6 +4595,8 @@ snapshots:
       safe-stable-stringify: 2.5.0
       sonic-boom: 4.2.1
       thread-stream: 4.2.1
+
+  playwright-core@1.66.1: {}
 
   possible-typed-array-names@1.1.0: {}
 
