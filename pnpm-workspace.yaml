@@ -1,4 +1,6 @@
 packages:
   - packages/*
+  - test/nestjs
 allowBuilds:
+  "@apollo/protobufjs": false
   esbuild: false
