@@ -1,5 +1,6 @@
 import { Usage } from "../algorithms/usage.js";
 import { checkFunction, checkOptionNames, checkWholeNumber } from "../options/checks.js";
+import { OptionError } from "../options/option-error.js";
 import { correct, judge, renew, report, spend, startBlock } from "../store/accounting.js";
 import { type Charge, stopsCall } from "../store/charge.js";
 import type { Correction, Store } from "../store/store.js";
@@ -113,7 +114,10 @@ export class MemoryStore implements Store {
   }
 
   #now(): number {
-    return this.#clock === undefined ? Date.now() : Math.floor(this.#clock());
+    if (this.#clock === undefined) return Date.now();
+    const time = this.#clock();
+    if (Number.isFinite(time)) return Math.floor(time);
+    throw new OptionError(["clock()"], time, "Return the time in Unix milliseconds.");
   }
 
   #cursor(index: number): Cursor {

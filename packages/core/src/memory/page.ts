@@ -9,7 +9,7 @@ const CARRY = 1;
 const AT = 2;
 const EXPIRES_AT = 3;
 const NUMBERS_PER_ROW = 4;
-const OLDEST_AGE = 2 ** 32 - 1;
+const OLDEST_NARROW_AGE = 2 ** 32 - 1;
 
 /**
  * The usage of `PAGE_SIZE` keys, in columns. An object for each key would take three times the
@@ -24,7 +24,8 @@ export class Page {
   earliestExpiry = Infinity;
 
   readonly #numbers = new Float64Array(PAGE_SIZE * NUMBERS_PER_ROW);
-  readonly #ages = new Uint32Array(PAGE_SIZE);
+  /** `at - since`. Widened for the rare page with a key in constant use for over 49 days. */
+  #ages: Uint32Array | Float64Array = new Uint32Array(PAGE_SIZE);
   #logs: (ChargeLog | undefined)[] | undefined;
 
   read(row: number, usage: Usage): void {
@@ -45,7 +46,11 @@ export class Page {
     numbers[start + CARRY] = usage.carry;
     numbers[start + AT] = usage.at;
     numbers[start + EXPIRES_AT] = usage.expiresAt;
-    this.#ages[row] = Math.min(usage.at - usage.since, OLDEST_AGE);
+    const age = usage.at - usage.since;
+    if (age > OLDEST_NARROW_AGE && this.#ages instanceof Uint32Array) {
+      this.#ages = Float64Array.from(this.#ages);
+    }
+    this.#ages[row] = age;
     if (usage.expiresAt < this.earliestExpiry) this.earliestExpiry = usage.expiresAt;
     if (usage.log === undefined) return;
     this.#logs ??= new Array(PAGE_SIZE).fill(undefined);
