@@ -29,6 +29,7 @@ export {
 } from "./limiter/limiter.js";
 export type { Key, PerRule } from "./limiter/per-rule.js";
 export { type MemoryStore, type MemoryStoreOptions, memoryStore } from "./memory/memory-store.js";
+export { detached, storedKey } from "./memory/stored-key.js";
 export {
   checkBoolean,
   checkChoice,

@@ -1,0 +1,111 @@
+import slotOfName from "cluster-key-slot";
+import type { Cluster, Redis } from "ioredis";
+import { SCRIPT, SCRIPT_SHA } from "../lua/script.js";
+
+export type RedisClient = Redis | Cluster;
+
+/** ioredis has these for every command, but leaves them out of its types for scripts. */
+type BinaryScripts = Record<
+  "evalBuffer" | "evalshaBuffer",
+  (script: string, keyCount: number, ...rest: (string | Buffer)[]) => Promise<Buffer>
+>;
+
+const BAD_PASSWORD = /WRONGPASS|NOAUTH|invalid password/;
+
+/** All that the store knows of ioredis. */
+export class Connection {
+  readonly isCluster: boolean;
+  /** Rises with each new connection. What was sent on an earlier one may never be answered. */
+  generation = 0;
+
+  readonly #client: RedisClient;
+  readonly #onReady: () => void;
+  #lastError: string | undefined;
+
+  constructor(client: RedisClient, onReady: () => void) {
+    this.#client = client;
+    this.#onReady = onReady;
+    this.isCluster = client.isCluster;
+    this.#allowListeners(1);
+    client.on("ready", this.#noteReady);
+    client.on("error", this.#noteError);
+  }
+
+  /** Anything sent before this would wait in the client's own queue, and be replayed from it. */
+  get isReady(): boolean {
+    return this.#client.status === "ready";
+  }
+
+  get hasEnded(): boolean {
+    return this.#client.status === "end";
+  }
+
+  /** Why the client is not ready, if it is not. */
+  get trouble(): string | undefined {
+    if (this.isReady) return undefined;
+    return this.#lastError ?? (this.hasEnded ? "the client has been closed" : "not connected");
+  }
+
+  /** A client with `lazyConnect` waits for this. */
+  wake(): void {
+    if (this.#client.status === "wait") this.#client.connect().catch(this.#noteError);
+  }
+
+  slotOf(name: string): number {
+    return slotOfName(`${this.#client.options.keyPrefix ?? ""}${name}`);
+  }
+
+  /** The address of the slot's master. Empty where there is no Cluster, or no map of it yet. */
+  shardOf(slot: number): string {
+    return this.isCluster ? ((this.#client as Cluster).slots[slot]?.[0] ?? "") : "";
+  }
+
+  /** A frozen master sends no redirect, so nothing else would tell the client of its successor. */
+  refreshShards(): void {
+    if (this.isCluster && this.isReady) (this.#client as Cluster).refreshSlotsCache();
+  }
+
+  async runScript(keys: readonly string[], argument: Buffer): Promise<Buffer> {
+    const client = this.#client as unknown as BinaryScripts;
+    try {
+      return await client.evalshaBuffer(SCRIPT_SHA, keys.length, ...keys, argument);
+    } catch (error) {
+      if (!String(error).includes("NOSCRIPT")) throw error;
+      return client.evalBuffer(SCRIPT, keys.length, ...keys, argument);
+    }
+  }
+
+  detach(): void {
+    this.#client.off("ready", this.#noteReady);
+    this.#client.off("error", this.#noteError);
+    this.#allowListeners(-1);
+  }
+
+  /** Any number of stores may share a client without Node's warning about leaks. */
+  #allowListeners(more: number): void {
+    const most = this.#client.getMaxListeners();
+    if (most > 0) this.#client.setMaxListeners(most + more);
+  }
+
+  readonly #noteReady = (): void => {
+    this.#lastError = undefined;
+    this.generation++;
+    this.#onReady();
+  };
+
+  readonly #noteError = (error: unknown): void => {
+    // A refused password is followed by vaguer errors, as the connection is torn down.
+    if (this.#lastError !== PASSWORD_REFUSED) this.#lastError = describeError(error);
+  };
+}
+
+const PASSWORD_REFUSED = "the password or user name is wrong or missing";
+
+/** Text only: an ioredis error carries the arguments of its command, which may be a password. */
+export function describeError(error: unknown): string {
+  const { lastNodeError, code, message } = Object(error);
+  if (lastNodeError) return describeError(lastNodeError);
+  const text = String(message || code || error);
+  if (BAD_PASSWORD.test(text)) return PASSWORD_REFUSED;
+  return text.replace(/(, with args beginning| script: \w{40}).*/s, "").replace(/\p{Cc}/gu, " ");
+}

@@ -1,0 +1,112 @@
+import { setImmediate } from "node:timers";
+import { Call, type Operation } from "./call.js";
+import type { Connection, RedisClient } from "./connection.js";
+import { KeyNames } from "./key-names.js";
+import { type OutageHooks, Outages } from "./outages.js";
+import { Sender } from "./sender.js";
+
+export interface LinkOptions extends Pick<OutageHooks, "onDown" | "onUp"> {
+  prefix: string;
+  timeout: number;
+  clock: (() => number) | undefined;
+}
+
+/** Gathers a turn's operations into one call for each slot, and keeps them from shards that are down. */
+export class Link {
+  readonly #names: KeyNames;
+  readonly #clock: LinkOptions["clock"];
+  readonly #sender: Sender;
+  readonly #connection: Connection;
+  readonly #outages: Outages;
+  readonly #filling = new Map<number, Call>();
+  /** For each shard, the connection on which a probe is still unanswered. */
+  readonly #probing = new Map<string, number>();
+  #isFlushDue = false;
+  #isClosed = false;
+
+  constructor(client: RedisClient, { prefix, timeout, clock, onDown, onUp }: LinkOptions) {
+    this.#names = new KeyNames(prefix);
+    this.#clock = clock;
+    this.#outages = new Outages({ onDown, onUp, probe: (shard, key) => this.#probe(shard, key) });
+    this.#sender = new Sender(client, timeout, ({ key }, reason) =>
+      this.#outages.begin(this.#shardOf(key), key, reason),
+    );
+    this.#connection = this.#sender.connection;
+  }
+
+  get isCluster(): boolean {
+    return this.#connection.isCluster;
+  }
+
+  slotOf(key: string): number {
+    return this.isCluster ? this.#connection.slotOf(this.#names.stem(key)) : 0;
+  }
+
+  /** Why this client's key cannot be asked about now, if it cannot. */
+  troubleFor(key: string): string | undefined {
+    if (this.#isClosed) return "the store has been closed";
+    return this.#outages.any ? this.#outages.reasonFor(this.#shardOf(key)) : undefined;
+  }
+
+  /** All of the operation's keys must share the slot of `key`. In an outage it fails at once. */
+  submit(key: string, operation: Operation): Promise<void> | undefined {
+    const trouble = this.troubleFor(key);
+    if (trouble !== undefined) return void operation.fail(trouble);
+    const slot = this.slotOf(key);
+    const call = this.#callFor(slot, key);
+    call.add(operation);
+    if (call.isFull) this.#send(slot, call);
+    return call.done;
+  }
+
+  /** Lets what has been submitted finish. */
+  async close(): Promise<void> {
+    this.#flush();
+    this.#isClosed = true;
+    this.#outages.stop();
+    await this.#sender.close();
+  }
+
+  #callFor(slot: number, key: string): Call {
+    const testTime = this.#clock?.();
+    const filling = this.#filling.get(slot);
+    if (filling !== undefined && filling.testTime === testTime) return filling;
+    if (filling !== undefined) this.#send(slot, filling);
+    const call = new Call(this.#names, key, testTime);
+    this.#filling.set(slot, call);
+    // Runs when this turn's sockets have all been read, and before the loop waits again.
+    if (!this.#isFlushDue) setImmediate(this.#flush);
+    this.#isFlushDue = true;
+    return call;
+  }
+
+  readonly #flush = (): void => {
+    this.#isFlushDue = false;
+    for (const [slot, call] of this.#filling) this.#send(slot, call);
+  };
+
+  #send(slot: number, call: Call): void {
+    this.#filling.delete(slot);
+    void this.#sender.send(call);
+  }
+
+  #shardOf(key: string): string {
+    return this.#connection.shardOf(this.slotOf(key));
+  }
+
+  async #probe(shard: string, key: string): Promise<boolean> {
+    const { generation, isReady } = this.#connection;
+    if (this.#shardOf(key) !== shard) return true;
+    this.#connection.refreshShards();
+    if (!isReady || this.#probing.get(shard) === generation) return false;
+
+    let hasAnswered = false;
+    const call = new Call(this.#names, key, undefined);
+    // The mark is a write, so a server that is full or read-only does not pass.
+    call.add({ write: () => call.mark(), read: () => (hasAnswered = true), fail() {} });
+    this.#probing.set(shard, generation);
+    void Promise.resolve(this.#sender.send(call)).then(() => this.#probing.delete(shard));
+    await call.done;
+    return hasAnswered;
+  }
+}

@@ -1,0 +1,49 @@
+const PROBE_INTERVAL = 250;
+
+export interface OutageHooks {
+  /** Tries the shard that holds this client's key, and says whether it is back. Never rejects. */
+  probe(shard: string, key: string): Promise<boolean>;
+  onDown(shard: string, reason: string): void;
+  onUp(shard: string, downFor: number): void;
+}
+
+/** Remembers which shards are down, and probes each until it answers. */
+export class Outages {
+  readonly #hooks: OutageHooks;
+  readonly #reasons = new Map<string, string>();
+  #isStopped = false;
+
+  constructor(hooks: OutageHooks) {
+    this.#hooks = hooks;
+  }
+
+  get any(): boolean {
+    return this.#reasons.size > 0;
+  }
+
+  reasonFor(shard: string): string | undefined {
+    return this.#reasons.get(shard);
+  }
+
+  begin(shard: string, key: string, reason: string): void {
+    if (this.#isStopped || this.#reasons.has(shard)) return;
+    this.#reasons.set(shard, reason);
+    this.#probeSoon(shard, key, performance.now());
+    this.#hooks.onDown(shard, reason);
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+  }
+
+  #probeSoon(shard: string, key: string, downAt: number): void {
+    const probe = async (): Promise<void> => {
+      const isBack = !this.#isStopped && (await this.#hooks.probe(shard, key));
+      if (this.#isStopped) return;
+      if (!isBack) return this.#probeSoon(shard, key, downAt);
+      this.#reasons.delete(shard);
+      this.#hooks.onUp(shard, performance.now() - downAt);
+    };
+    setTimeout(probe, PROBE_INTERVAL).unref();
+  }
+}

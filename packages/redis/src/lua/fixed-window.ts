@@ -1,0 +1,23 @@
+export const fixedWindow: string = /* lua */ `
+local function windowEnd(quota, time)
+  if quota.calendar then return calendarEnd(quota.calendar, time) end
+  return time - time % quota.window + quota.window
+end
+
+local function fixedWindow()
+  return {
+    queues = false,
+    longestRetry = huge,
+
+    advance = function() end,
+
+    used = function(usage) return usage.used end,
+
+    timeUntil = function(usage, quota) return windowEnd(quota, usage.at) - usage.at end,
+
+    isOpen = function(usage, quota, chargedAt) return usage.at < windowEnd(quota, chargedAt) end,
+
+    add = function(usage, _, amount) usage.used = max(0, usage.used + amount) end,
+  }
+end
+`;

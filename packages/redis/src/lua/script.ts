@@ -1,0 +1,58 @@
+import { createHash } from "node:crypto";
+import { OPERATION } from "../link/wire.js";
+import { accounting } from "./accounting.js";
+import { arithmetic } from "./arithmetic.js";
+import { calendar } from "./calendar.js";
+import { chargeLog } from "./charge-log.js";
+import { fixedWindow } from "./fixed-window.js";
+import { operations } from "./operations.js";
+import { records } from "./records.js";
+import { slidingCounter } from "./sliding-counter.js";
+import { slidingLog } from "./sliding-log.js";
+import { tokenBucket } from "./token-bucket.js";
+
+const opening = /* lua */ `
+local encode, decode, input = struct.pack, struct.unpack, ARGV[1]
+local deadline, markFor, testTime, cursor = decode("<ddd", input)
+local time = redis.call("TIME")
+local serverTime = time[1] * 1000 + math.floor(time[2] / 1000)
+
+-- Nobody waits for this call any more: it lay in a frozen server or in a client's queue.
+if serverTime > deadline then return encode("<dB", serverTime, 0) end
+
+local reply = { encode("<dB", serverTime, 1) }
+local isTestClock = testTime ~= math.huge
+local now = isTestClock and testTime or serverTime
+`;
+
+const closing = /* lua */ `
+local mark = markFor > 0 and KEYS[#KEYS]
+local firstRunAt = mark and tonumber(values[mark] or "")
+if mark and not firstRunAt then redis.call("SET", mark, now, "PX", markFor) end
+
+while cursor <= #input do
+  local operation, count
+  operation, count, cursor = decode("<BH", input, cursor)
+  if operation <= ${OPERATION.peek} then decide(operation, count) else amend(operation, firstRunAt) end
+end
+writeChangedKeys()
+return table.concat(reply)
+`;
+
+/** The one script. Each algorithm is the twin of its namesake in core, where it is explained. */
+export const SCRIPT: string = [
+  opening,
+  arithmetic,
+  calendar,
+  tokenBucket,
+  fixedWindow,
+  slidingCounter,
+  chargeLog,
+  slidingLog,
+  records,
+  accounting,
+  operations,
+  closing,
+].join("");
+
+export const SCRIPT_SHA: string = createHash("sha1").update(SCRIPT).digest("hex");

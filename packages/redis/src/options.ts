@@ -1,0 +1,103 @@
+import {
+  checkChoice,
+  checkFunction,
+  checkLogger,
+  checkOptionNames,
+  type Duration,
+  type Logger,
+  OptionError,
+  parseDuration,
+} from "@headgate/core";
+import type { RedisClient } from "./link/connection.js";
+import { WHEN_DOWN, type WhenDown } from "./local/stand-in.js";
+
+export interface RedisStoreOptions {
+  /** An ioredis client: standalone, Sentinel or Cluster. The store never closes it. */
+  client?: RedisClient;
+  /** In place of `client`: a `redis://` or `rediss://` address for a connection of its own. */
+  url?: string;
+  /** Begins every key. One prefix is one application. Default `"headgate:"`. */
+  prefix?: string;
+  /** The longest that a decision waits for Redis. Default `"500ms"`. */
+  timeout?: Duration;
+  /** While Redis is down: limit in this process (the default), admit all, or refuse all. */
+  whenDown?: WhenDown;
+  /** For tests: gives the time in Unix milliseconds, in place of the clock of Redis. */
+  clock?: () => number;
+  /** Hears of outages. Default: the limiter's logger, or else `console`. */
+  logger?: Logger;
+}
+
+export interface Settings {
+  readonly server: RedisClient | string;
+  readonly prefix: string;
+  readonly timeout: number;
+  readonly whenDown: WhenDown;
+  /** Gives whole milliseconds. */
+  readonly clock: (() => number) | undefined;
+  readonly logger: Logger | undefined;
+}
+
+const NAMES = ["client", "url", "prefix", "timeout", "whenDown", "clock", "logger"];
+const SHORTEST_BARE_TIMEOUT = 10;
+
+export function parseOptions(options: RedisStoreOptions): Settings {
+  if (isClient(options) || typeof options === "string") {
+    throw new OptionError([], options, "Write redisStore({ client }) or redisStore({ url }).");
+  }
+  checkOptionNames(options, NAMES, []);
+  const { prefix = "headgate:", timeout = "500ms", whenDown = "local" } = options;
+  return {
+    server: options.url === undefined ? checkClient(options.client) : checkUrl(options),
+    prefix: checkPrefix(prefix),
+    timeout: parseTimeout(timeout),
+    whenDown: checkChoice(whenDown, WHEN_DOWN, ["whenDown"]),
+    clock: checkClock(options.clock),
+    logger: checkLogger(options.logger),
+  };
+}
+
+function isClient(value: unknown): value is RedisClient {
+  return typeof Object(value).evalshaBuffer === "function";
+}
+
+function checkClient(client: unknown): RedisClient {
+  if (isClient(client)) return client;
+  const fix = 'Give an ioredis client (node-redis does not fit), or url: "redis://host:6379".';
+  throw new OptionError(["client"], client, fix);
+}
+
+function checkUrl({ url, client }: RedisStoreOptions): string {
+  if (client !== undefined)
+    throw new OptionError(["client"], client, "Give client or url, not both.");
+  const text = typeof url === "string" ? url.trim() : "";
+  if (/^rediss?:\/\/[^#]+$/.test(text) && URL.canParse(text)) return text;
+  const fix =
+    'That is no Redis URL. Write "redis://host:6379", or "rediss://" for TLS, and percent-encode any ' +
+    '"#", "/" or "?" in the password.';
+  // In text that is no URL, there is no telling which part is the password.
+  throw new OptionError(["url"], text === "" ? url : "…", fix);
+}
+
+function checkPrefix(prefix: unknown): string {
+  if (typeof prefix === "string" && !prefix.includes("{}")) return prefix;
+  const fix = 'Use text such as "shop:", without "{}", which would turn off Cluster hash tags.';
+  throw new OptionError(["prefix"], prefix, fix);
+}
+
+function parseTimeout(value: unknown): number {
+  const timeout = parseDuration(value, ["timeout"]);
+  if (timeout >= (typeof value === "number" ? SHORTEST_BARE_TIMEOUT : 1)) return timeout;
+  const fix = 'A number is milliseconds. Use a duration above 0 with its unit, such as "500ms".';
+  throw new OptionError(["timeout"], value, fix);
+}
+
+function checkClock(given: RedisStoreOptions["clock"]): Settings["clock"] {
+  const clock = checkFunction(given, ["clock"]);
+  if (clock === undefined) return undefined;
+  return () => {
+    const time = clock();
+    if (Number.isFinite(time)) return Math.floor(time);
+    throw new OptionError(["clock()"], time, "Return the time in Unix milliseconds.");
+  };
+}
