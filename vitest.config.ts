@@ -4,6 +4,12 @@ import { defineConfig } from "vitest/config";
 const sourceOf = (name: string): string =>
   fileURLToPath(new URL(`./packages/${name}/src/index.ts`, import.meta.url));
 
+const testFiles = (kind: string): string[] =>
+  ["packages/*/src", "test"].map((folder) => `${folder}/**/*${kind}.test.ts`);
+
+/** These need more than Node.js: NGINX, Caddy, Chromium, git, or the npm registry. */
+const SYSTEM_TESTS = testFiles(".system");
+
 export default defineConfig({
   oxc: { decorator: { legacy: true, emitDecoratorMetadata: true } },
   resolve: {
@@ -13,7 +19,10 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ["packages/*/src/**/*.test.ts", "test/**/*.test.ts"],
+    projects: [
+      { extends: true, test: { name: "main", include: testFiles(""), exclude: SYSTEM_TESTS } },
+      { extends: true, test: { name: "system", include: SYSTEM_TESTS } },
+    ],
     globalSetup: ["test/support/redis-setup.ts"],
     testTimeout: 60_000,
     hookTimeout: 60_000,

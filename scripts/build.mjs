@@ -1,0 +1,89 @@
+// Builds each folder of packages/ as ESM and as CommonJS, into two places: its own dist/, for the
+// @headgate/* package, and the root's dist/, where `headgate` holds them all as subpaths.
+import { spawnSync } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+import { fileURLToPath } from "node:url";
+
+const ROOT = fileURLToPath(new URL("..", import.meta.url));
+const TSC = path.join(ROOT, "node_modules/typescript/bin/tsc");
+const STAGE = ".cache/build";
+const SIBLING_IMPORT = /(?<=\b(?:from|import|require|module)[ (]")@headgate\/([\w-]+)(?=")/g;
+
+const FORMATS = [
+  { name: "esm", type: "module", flags: [] },
+  {
+    name: "cjs",
+    type: "commonjs",
+    flags: "--module commonjs --moduleResolution bundler --verbatimModuleSyntax false".split(" "),
+  },
+];
+
+function build() {
+  process.chdir(ROOT);
+  const packages = fs
+    .readdirSync("packages")
+    .filter((name) => fs.existsSync(`packages/${name}/package.json`));
+
+  // Compiling comes first, so that a type error leaves the last good build in place.
+  remove(STAGE);
+  for (const format of FORMATS) compile(format);
+
+  for (const folder of [".", ...packages.map((name) => `packages/${name}`)]) {
+    remove(`${folder}/dist`);
+  }
+  for (const format of FORMATS) assemble(format, packages);
+  for (const name of packages) copySchemas(`packages/${name}`);
+  remove(STAGE);
+}
+
+function compile({ name, flags }) {
+  const args = [TSC, "-p", "tsconfig.build.json", "--outDir", `${STAGE}/${name}`, ...flags];
+  if (spawnSync(process.execPath, args, { stdio: "inherit" }).status === 0) return;
+  console.error(`The ${name} build failed.`);
+  process.exit(1);
+}
+
+function assemble({ name: format, type }, packages) {
+  const combined = `dist/${format}`;
+  for (const name of packages) {
+    const compiled = `${STAGE}/${format}/${name}/src`;
+    const separate = `packages/${name}/dist/${format}`;
+    fs.cpSync(compiled, separate, { recursive: true });
+    fs.cpSync(compiled, `${combined}/${name}`, { recursive: true });
+    declareType(separate, type);
+  }
+  linkSiblings(combined);
+  declareType(combined, type);
+}
+
+/** Inside `headgate` there is no @headgate/core to find: a sibling is the folder next door. */
+function linkSiblings(folder) {
+  for (const entry of fs.readdirSync(folder, { recursive: true })) {
+    if (!/\.(js|d\.ts)$/.test(entry)) continue;
+    const file = path.join(folder, entry);
+    const up = "../".repeat(entry.split(path.sep).length - 1);
+    const code = fs.readFileSync(file, "utf8");
+    fs.writeFileSync(file, code.replace(SIBLING_IMPORT, `${up}$1/index.js`));
+  }
+}
+
+function declareType(folder, type) {
+  if (type !== "module") fs.writeFileSync(`${folder}/package.json`, JSON.stringify({ type }));
+}
+
+/** An editor finds a schema by its path on disk, not through `exports`, so it goes at the top. */
+function copySchemas(folder) {
+  for (const file of fs.readdirSync(folder)) {
+    if (file.endsWith(".schema.json")) fs.copyFileSync(path.join(folder, file), file);
+  }
+}
+
+function remove(folder) {
+  fs.rmSync(folder, { recursive: true, force: true });
+}
+
+// npm builds a git dependency through `prepare` alone. pnpm uses `prepack` for that, and runs
+// `prepare` on each install of this workspace, where everything runs from source and needs no build.
+const { npm_lifecycle_event: event, npm_execpath: runner = "" } = process.env;
+if (event !== "prepare" || !path.basename(runner).startsWith("pnpm")) build();
