@@ -28,6 +28,8 @@ export {
   type LimiterOptions,
 } from "./limiter/limiter.js";
 export type { Key, PerRule } from "./limiter/per-rule.js";
+export type { WaitOptions } from "./limiter/wait.js";
+export { WaitError, type WaitErrorCode } from "./limiter/wait-error.js";
 export { type MemoryStore, type MemoryStoreOptions, memoryStore } from "./memory/memory-store.js";
 export { detached, storedKey } from "./memory/stored-key.js";
 export {
@@ -42,6 +44,11 @@ export { OptionError, type OptionPath } from "./options/option-error.js";
 export type { QuotaOptions } from "./options/quota.js";
 export type { Plan, RuleOptions } from "./options/rule.js";
 export { checkLogger } from "./options/services.js";
+export type { AdaptiveOptions } from "./overload/adaptive.js";
+export { adaptiveMultiplier, type Health } from "./overload/curve.js";
+export type { DegradationOptions } from "./overload/degradation.js";
+export type { FallbackRoute, Fallbacks } from "./overload/fallbacks.js";
+export type { DegradationState, LevelOptions } from "./overload/levels.js";
 export * as accounting from "./store/accounting.js";
 export {
   type Charge,

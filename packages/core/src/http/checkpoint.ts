@@ -1,26 +1,36 @@
-import { andThen, type MaybePromise } from "../support/maybe-promise.js";
+import { admissionFor } from "../overload/admission.js";
+import { andThen, isPromise, type MaybePromise } from "../support/maybe-promise.js";
 import { type Outcome, PASS } from "./answer/outcome.js";
-import { enforce } from "./enforce.js";
+import { enforce, passUncounted } from "./enforce.js";
 import type { AnyExchange } from "./exchange.js";
 import type { Phase } from "./rules/phase.js";
-import { groupRules, type RuleSet } from "./rules/rule-set.js";
+import { groupRules } from "./rules/rule-set.js";
 import type { Ruling, Scope } from "./scope.js";
+
+/** Chooses a checkpoint's rules. Degradation's own check counts as a plain late rule. */
+export type RuleTest = (rule: {
+  phase: Phase;
+  holdsSlots: boolean;
+  provisional: boolean;
+}) => boolean;
+
+type Step = (exchange: AnyExchange) => MaybePromise<Outcome>;
 
 /** The rules of one scope that are checked at one point in a request's life. */
 export class Checkpoint<X extends AnyExchange = AnyExchange> {
   readonly #scope: Scope;
-  readonly #phases: readonly Phase[];
+  readonly #isDue: RuleTest;
   #ruling: Ruling | undefined;
-  #ruleSets: readonly RuleSet[] = [];
+  #steps: readonly Step[] = [];
 
-  constructor(scope: Scope, phases: readonly Phase[]) {
+  constructor(scope: Scope, isDue: RuleTest) {
     this.#scope = scope;
-    this.#phases = phases;
+    this.#isDue = isDue;
   }
 
-  /** True if it will never have a rule, so that an adapter can leave its hook out. */
+  /** True if it will never have work to do, so that an adapter can leave its hook out. */
   get isEmpty(): boolean {
-    return !this.#scope.isLive && this.ruleSets().length === 0;
+    return !this.#scope.isLive && this.#currentSteps().length === 0;
   }
 
   /**
@@ -28,30 +38,49 @@ export class Checkpoint<X extends AnyExchange = AnyExchange> {
    * functions or a leaky bucket makes it wait. An error from such a function is passed on.
    */
   check(exchange: X): MaybePromise<Outcome> {
-    return enforceInTurn(this.ruleSets(), exchange, 0);
+    try {
+      const outcome = runInTurn(this.#currentSteps(), exchange, 0);
+      return isPromise(outcome) ? outcome.then(undefined, rethrow) : outcome;
+    } catch (error) {
+      return rethrow(error);
+    }
   }
 
-  /** @internal */
-  ruleSets(): readonly RuleSet[] {
+  #currentSteps(): readonly Step[] {
     const ruling = this.#scope.ruling();
     if (ruling !== this.#ruling) {
-      const due = ruling.rules.filter((rule) => this.#phases.includes(rule.phase));
-      this.#ruleSets = groupRules(due, ruling.rules);
+      this.#steps = stepsFor(ruling, this.#isDue);
       this.#ruling = ruling;
     }
-    return this.#ruleSets;
+    return this.#steps;
   }
 }
 
-function enforceInTurn(
-  sets: readonly RuleSet[],
+function stepsFor(ruling: Ruling, isDue: RuleTest): Step[] {
+  const due = ruling.rules.filter(isDue);
+  const steps = groupRules(due, ruling).map(
+    (rules): Step =>
+      (exchange) =>
+        enforce(rules, exchange),
+  );
+  const isLast = isDue({ phase: "late", holdsSlots: false, provisional: false });
+  const admission = isLast || steps.length > 0 ? admissionFor(ruling, isLast) : undefined;
+  return admission === undefined ? steps : [...steps, admission];
+}
+
+function runInTurn(
+  steps: readonly Step[],
   exchange: AnyExchange,
   index: number,
 ): MaybePromise<Outcome> {
-  if (sets.length === 0) return PASS;
-  const outcome = enforce(sets[index], exchange);
-  if (index === sets.length - 1) return outcome;
-  return andThen(outcome, (each) =>
-    each === PASS ? enforceInTurn(sets, exchange, index + 1) : each,
-  );
+  if (steps.length === 0) return passUncounted(exchange);
+  const outcome = steps[index](exchange);
+  if (index === steps.length - 1) return outcome;
+  return andThen(outcome, (each) => (each === PASS ? runInTurn(steps, exchange, index + 1) : each));
+}
+
+/** Frameworks read `undefined`, and Express also `"route"`, as "go on" and not as a failure. */
+function rethrow(cause: unknown): never {
+  if (typeof cause === "object" && cause !== null) throw cause;
+  throw new Error(`headgate: a function in the options threw ${String(cause)}`, { cause });
 }

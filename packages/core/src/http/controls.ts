@@ -2,7 +2,7 @@ import { type Decision, decide } from "../limiter/decision.js";
 import { checkChoice, isObject } from "../options/checks.js";
 import { type Duration, parsePeriod } from "../options/duration.js";
 import { OptionError } from "../options/option-error.js";
-import { type Charge, createCharge } from "../store/charge.js";
+import type { Charge } from "../store/charge.js";
 import { tallyName } from "./counted-blocks.js";
 import type { AnyExchange } from "./exchange.js";
 import type { Caller } from "./rules/caller.js";
@@ -42,10 +42,7 @@ export function createControls<Req>(scope: Scope, locate: Locate): Controls<Req>
     typeof first === "string" ? byRule(scope, first, second, locate) : byRequest(locate(first));
 
   const personalTargetsOf = async (args: unknown[]): Promise<Target[]> =>
-    (await targetsOf(args)).filter(
-      ({ rule }) =>
-        typeof args[0] === "string" || rule.key.parts.some((part) => part.source !== "everyone"),
-    );
+    (await targetsOf(args)).filter(({ rule }) => typeof args[0] === "string" || !rule.key.isShared);
 
   return {
     async peek(...args: unknown[]): Promise<Decision> {
@@ -67,8 +64,8 @@ export function createControls<Req>(scope: Scope, locate: Locate): Controls<Req>
 }
 
 async function byRequest({ exchange, scope }: ReturnType<Locate>): Promise<Target[]> {
-  const { rules } = scope.ruling();
-  const found = groupRules(rules, rules).map(async (set) =>
+  const ruling = scope.ruling();
+  const found = groupRules(ruling.rules, ruling).map(async (set) =>
     set.apply(exchange, (rule, key, caller) => ({ rule, key, caller })),
   );
   return (await Promise.all(found)).flat();
@@ -93,7 +90,7 @@ async function byRule(
       },
     ];
   }
-  const caller = new RuleSet(rule.settings, [], []).callerOf(locate(subject).exchange);
+  const caller = new RuleSet(rule.settings, [], scope.ruling()).callerOf(locate(subject).exchange);
   const key = await rule.key.read(caller, rule.patterns?.[0]);
   return key === undefined ? [] : [{ rule, key, caller }];
 }
@@ -104,7 +101,7 @@ async function peekAt({ rule, key, caller }: Target): Promise<Charge> {
     const fix = "Its limit is a function of the request, so give peek a request, not a key.";
     throw new OptionError(["rule"], rule.name, fix);
   }
-  const charge = createCharge(rule, key.stored, quota, 1);
+  const charge = rule.createCharge(key, quota, 1);
   await rule.settings.store.peek([charge]);
   return charge;
 }

@@ -1,5 +1,6 @@
-import { decide, leadingCharge } from "../limiter/decision.js";
+import { type Decision, decide } from "../limiter/decision.js";
 import { announce } from "../limiter/observer.js";
+import type { Degradation } from "../overload/degradation.js";
 import { stopsCall } from "../store/charge.js";
 import { andThen, isPromise, type MaybePromise } from "../support/maybe-promise.js";
 import { startTimer } from "../support/timer.js";
@@ -23,10 +24,15 @@ export function enforce(rules: RuleSet, exchange: AnyExchange): MaybePromise<Out
   return andThen(planCharges(rules, exchange), (charges) => {
     if (charges.length === 0) return passUncounted(exchange);
     const { settings } = rules;
-    return andThen(settings.store.consume(charges), () => {
-      if (!charges.some(mayStartBlock)) return answer(exchange, charges, settings);
+    const { degradation } = rules.ruling;
+    const utilization = degradation?.utilization;
+    const decided = utilization
+      ? utilization.consume(settings.store, charges)
+      : settings.store.consume(charges);
+    return andThen(decided, () => {
+      if (!charges.some(mayStartBlock)) return answer(exchange, charges, settings, degradation);
       const blocks = charges.filter(mayStartBlock).map(blockIfCounted);
-      return Promise.all(blocks).then(() => answer(exchange, charges, settings));
+      return Promise.all(blocks).then(() => answer(exchange, charges, settings, degradation));
     });
   });
 }
@@ -53,15 +59,17 @@ function chargeFor(rule: HttpRule, key: FoundKey, caller: Caller): MaybePromise<
 }
 
 /** Handlers can rely on `req.rateLimit` even where no rule applies. */
-function passUncounted(exchange: AnyExchange): Outcome {
+export function passUncounted(exchange: AnyExchange): Outcome {
   recordCharges(exchange, []);
   return PASS;
 }
 
-function answer(
+/** Acts on charges that have been decided. */
+export function answer(
   exchange: AnyExchange,
   charges: readonly HttpCharge[],
   settings: Settings,
+  degradation: Degradation | undefined,
 ): MaybePromise<Outcome> {
   const isRefused = charges.some(stopsCall);
   if (isRefused) cancel(chargesSoFar(exchange));
@@ -69,16 +77,13 @@ function answer(
 
   const { onDecision } = settings.options;
   if (onDecision !== undefined) {
-    const { request, context } = exchange;
-    announce(
-      (each) => onDecision(each, request, context),
-      decide(charges, true),
-      charges,
-      settings.warnings,
-    );
+    const observed = decide(charges, true);
+    if (degradation?.utilization) observed.degradation = degradation.utilization.state();
+    const tell = (decision: Decision): unknown =>
+      onDecision(decision, exchange.request, exchange.context);
+    announce(tell, observed, charges, settings.warnings);
   }
-  if (isRefused)
-    return refuse(exchange, leadingCharge(charges) as HttpCharge, decide(charges, true));
+  if (isRefused) return refuse(exchange, charges, degradation?.fallbacksFor(exchange));
 
   if (charges.some(needsFollowUp)) followUp(exchange, charges, settings);
   const delayMs = charges.reduce(longerDelay, 0);

@@ -7,7 +7,7 @@ import type { RateLimitInfo } from "./visit.js";
 export interface Exchange<Req = unknown, Res = unknown, Ctx = undefined> {
   /** What the user's functions get first. */
   readonly request: Req;
-  /** What `onRefused` gets to write to. */
+  /** What `onRefused` gets to write to. If it is undefined, `onRefused` is not called. */
   readonly response: Res;
   /** What the user's functions get last. */
   readonly context: Ctx;
@@ -39,6 +39,8 @@ export interface Exchange<Req = unknown, Res = unknown, Ctx = undefined> {
   responseHeader(name: string): string | undefined;
   setHeader(name: string, value: string): void;
   setStatus(status: number): void;
+  /** Keeps caches from storing the response, whatever headers the handler sets afterwards. */
+  forbidCaching?(): void;
   /** Puts the decision where handlers look for it. */
   publish(info: RateLimitInfo): void;
 

@@ -1,11 +1,11 @@
 import { missingRules } from "../options/rule-list.js";
 import type { MaybePromise } from "../support/maybe-promise.js";
 import type { Outcome } from "./answer/outcome.js";
-import { Checkpoint } from "./checkpoint.js";
+import { Checkpoint, type RuleTest } from "./checkpoint.js";
 import { type Controls, createControls } from "./controls.js";
 import type { Exchange } from "./exchange.js";
 import type { AnyScopeOptions, HttpOptions, ScopeOptions } from "./options.js";
-import { ALL_PHASES, type Phase } from "./rules/phase.js";
+import type { Phase } from "./rules/phase.js";
 import { Scope } from "./scope.js";
 
 export interface AdapterOptions {
@@ -37,7 +37,7 @@ export class HttpLimiter<Req, Res, Ctx = undefined> {
 
   constructor(scope: Scope) {
     this.#scope = scope;
-    this.#allPhases = new Checkpoint(scope, ALL_PHASES);
+    this.#allPhases = new Checkpoint(scope, () => true);
   }
 
   /** Checks every rule, whatever its phase. See `Checkpoint.check`. */
@@ -47,7 +47,12 @@ export class HttpLimiter<Req, Res, Ctx = undefined> {
 
   /** For a framework with a fixed life cycle: the rules to check at one point of it. */
   checkpoint(...phases: Phase[]): Checkpoint<Exchange<Req, Res, Ctx>> {
-    return new Checkpoint(this.#scope, phases);
+    return this.checkpointWhere((rule) => phases.includes(rule.phase));
+  }
+
+  /** The same, where the phase alone does not settle when a rule can run. */
+  checkpointWhere(isDue: RuleTest): Checkpoint<Exchange<Req, Res, Ctx>> {
+    return new Checkpoint(this.#scope, isDue);
   }
 
   /**

@@ -1,6 +1,10 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import onHeaders from "on-headers";
 import type { Exchange } from "./exchange.js";
 import type { RateLimitInfo } from "./visit.js";
+
+/** A CDN obeys these before Cache-Control. */
+const CDN_CACHE_FIELDS = ["CDN-Cache-Control", "Surrogate-Control"];
 
 /** The parts of an exchange that are the same for every framework on Node's HTTP server. */
 export abstract class NodeExchange<Req, Res, Ctx = undefined> implements Exchange<Req, Res, Ctx> {
@@ -72,6 +76,14 @@ export abstract class NodeExchange<Req, Res, Ctx = undefined> implements Exchang
     this.outgoing.statusCode = status;
   }
 
+  forbidCaching(): void {
+    const { outgoing } = this;
+    onHeaders(outgoing, () => {
+      outgoing.setHeader("Cache-Control", "no-store");
+      for (const name of CDN_CACHE_FIELDS) outgoing.removeHeader(name);
+    });
+  }
+
   isClosed(): boolean {
     const { outgoing } = this;
     return outgoing.writableEnded || outgoing.destroyed || this.incoming.socket?.destroyed === true;
@@ -80,7 +92,7 @@ export abstract class NodeExchange<Req, Res, Ctx = undefined> implements Exchang
   onClose(listener: (status: number | undefined) => void): void {
     const { incoming, outgoing } = this;
     if (this.isClosed()) {
-      listener(outgoing.writableEnded ? outgoing.statusCode : undefined);
+      listener(this.#finalStatus());
       return;
     }
     // A pipelined response that is still waiting for the socket hears nothing when that closes.
@@ -90,10 +102,15 @@ export abstract class NodeExchange<Req, Res, Ctx = undefined> implements Exchang
       queued?.delete(hangUp);
       listener(status);
     };
-    const finish = (): void => close(outgoing.statusCode);
+    const finish = (): void => close(this.#finalStatus());
     const hangUp = (): void => close(undefined);
     outgoing.on("finish", finish).on("close", hangUp);
     queued?.add(hangUp);
+  }
+
+  /** HTTP/2 reports "finish" even when the client has reset the stream. */
+  #finalStatus(): number | undefined {
+    return this.outgoing.writableEnded ? this.outgoing.statusCode : undefined;
   }
 }
 

@@ -2,6 +2,9 @@ import type { Decision } from "../limiter/decision.js";
 import type { Duration } from "../options/duration.js";
 import type { RuleOptions } from "../options/rule.js";
 import type { ServiceOptions } from "../options/services.js";
+import type { AdaptiveOptions } from "../overload/adaptive.js";
+import type { DegradationOptions } from "../overload/degradation.js";
+import type { Fallbacks } from "../overload/fallbacks.js";
 import type { MaybePromise } from "../support/maybe-promise.js";
 import type { HeaderFormat } from "./answer/header-formats.js";
 
@@ -34,6 +37,8 @@ export interface HttpRuleOptions<Req, Ctx = undefined>
   cost?: number | RequestFunction<Req, Ctx, number>;
   /** Which responses stay charged: `"failures"` are 4xx, `"successes"` are under 400. */
   count?: "all" | "failures" | "successes" | ((status: number) => MaybePromise<boolean>);
+  /** Scales the limit by the health of this process. */
+  adaptive?: boolean | AdaptiveOptions;
   /** The refusal's text, which may hold `{retry_after}`, `{limit}` and `{rule}`. */
   message?: string | ((request: Req, decision: Decision, context: Ctx) => MaybePromise<string>);
   /** In Fastify and Nest: before or after authentication. */
@@ -63,6 +68,10 @@ export interface SharedOptions<Req, Res, Ctx = undefined> extends ServiceOptions
   retryJitter?: Duration;
   /** Writes a custom answer. The status and headers are already set. */
   onRefused?: (request: Req, response: Res, decision: Decision, context: Ctx) => unknown;
+  /** Serves less before refusing. */
+  degradation?: DegradationOptions;
+  /** The functions that `degradation.routes` names. */
+  fallbacks?: Fallbacks<Req, Ctx>;
   /** Hears of every decision, and separately of each shadow rule's. */
   onDecision?: (decision: Decision, request: Req, context: Ctx) => unknown;
 }

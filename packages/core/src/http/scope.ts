@@ -4,6 +4,8 @@ import { OptionError } from "../options/option-error.js";
 import { listRules, missingRules } from "../options/rule-list.js";
 import { checkDistinctNames, claimUnnamedRules } from "../options/rule-names.js";
 import { checkLogger } from "../options/services.js";
+import { type Degradation, parseDegradation } from "../overload/degradation.js";
+import { Vitals } from "../overload/vitals.js";
 import type { Store } from "../store/store.js";
 import { Warnings } from "../support/logger.js";
 import type {
@@ -20,6 +22,7 @@ export interface Ruling {
   readonly settings: Settings;
   /** With those inherited first. */
   readonly rules: readonly HttpRule[];
+  readonly degradation: Degradation | undefined;
 }
 
 /** What a limiter shares with all the scopes under it, and keeps through a policy's changes. */
@@ -27,6 +30,7 @@ interface Family {
   readonly id: symbol;
   readonly defaultStore: Store;
   readonly warnings: Warnings;
+  readonly vitals: Vitals;
   readonly scopes: Scope[];
 }
 
@@ -106,7 +110,14 @@ export class Scope {
     // A name is one quota, so the nearer of two rules with the same name takes the other's place.
     const names = new Set(own.map((rule) => rule.name));
     const inherited = above && inherits ? above.rules.filter((rule) => !names.has(rule.name)) : [];
-    return { settings, rules: [...inherited, ...own] };
+    const rules = [...inherited, ...own];
+    const keepsDegradation =
+      above && above.settings.options.degradation === settings.options.degradation;
+    return {
+      settings,
+      rules,
+      degradation: keepsDegradation ? above.degradation : parseDegradation(settings, rules),
+    };
   }
 
   /** Without shared options of its own, a scope's rules join the store call of those above. */
@@ -115,15 +126,15 @@ export class Scope {
       .flatMap((source) => Object.entries(source))
       .filter(([name, value]) => value !== undefined && SHARED_OPTION_NAMES.includes(name));
     if (above !== undefined && own.length === 0) return above;
-    const { defaultStore, warnings } = this.#family;
+    const { defaultStore, warnings, vitals } = this.#family;
     const { logger }: AnySharedOptions = Object.fromEntries(own);
     const options = { store: defaultStore, ...above?.options, ...Object.fromEntries(own) };
-    if (above === undefined) return new Settings(options, warnings);
-    return new Settings(options, logger ? new Warnings(logger) : above.warnings);
+    if (above === undefined) return new Settings(options, warnings, vitals);
+    return new Settings(options, logger ? new Warnings(logger) : above.warnings, vitals);
   }
 }
 
 function newFamily({ logger }: AnySharedOptions): Family {
   const warnings = new Warnings(checkLogger(logger));
-  return { id: Symbol(), defaultStore: memoryStore(), warnings, scopes: [] };
+  return { id: Symbol(), defaultStore: memoryStore(), warnings, vitals: new Vitals(), scopes: [] };
 }

@@ -1,6 +1,7 @@
 import { checkFunction, checkWholeNumber } from "../options/checks.js";
 import { parseDuration } from "../options/duration.js";
 import { openStore } from "../options/services.js";
+import type { Vitals } from "../overload/vitals.js";
 import type { Store } from "../store/store.js";
 import type { Warnings } from "../support/logger.js";
 import type { MaybePromise } from "../support/maybe-promise.js";
@@ -26,6 +27,8 @@ export const SHARED_OPTION_NAMES: readonly string[] = [
   "onRefused",
   "onDecision",
   "logger",
+  "degradation",
+  "fallbacks",
 ] satisfies (keyof AnySharedOptions)[];
 
 const FUNCTION_NAMES = ["user", "authenticated", "onRefused", "onDecision"] as const;
@@ -43,6 +46,7 @@ export class Settings {
   constructor(
     readonly options: AnySharedOptions,
     readonly warnings: Warnings,
+    readonly vitals: Vitals,
   ) {
     const { allowList, ipv6Subnet = 56, retryJitter = 0 } = options;
     for (const name of FUNCTION_NAMES) checkFunction(options[name], [name]);

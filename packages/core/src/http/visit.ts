@@ -2,6 +2,8 @@ import { type Decision, decide } from "../limiter/decision.js";
 import { costFor, type PerRule } from "../limiter/per-rule.js";
 import { holdsSlots, settle } from "../limiter/settlement.js";
 import { isObject } from "../options/checks.js";
+import type { DegradationState } from "../overload/levels.js";
+import type { RequestWatcher } from "../overload/request-watch.js";
 import type { Charge } from "../store/charge.js";
 import { inBackground } from "../support/maybe-promise.js";
 import type { AnyExchange } from "./exchange.js";
@@ -16,17 +18,25 @@ export interface RateLimitInfo extends Decision {
   settle(cost: PerRule<number>): Promise<void>;
 }
 
-// Global, so that stacked limiters meet even if one came by `import` and one by `require`.
-const CHARGES = Symbol.for("headgate.charges");
-const NONE: readonly HttpCharge[] = [];
-
-interface Carrier {
-  [CHARGES]?: readonly HttpCharge[];
+/** What every limiter, in every phase, knows of one request. */
+interface Visit {
+  charges: readonly HttpCharge[];
+  degradation?: DegradationState;
+  watchers?: readonly RequestWatcher[];
 }
 
-/** The charges that any limiter, in any phase, has made for this request. */
+// Global, so that stacked limiters meet even if one came by `import` and one by `require`.
+const VISIT = Symbol.for("headgate.visit");
+const NONE: readonly HttpCharge[] = [];
+
+export function visitOf(exchange: AnyExchange): Visit {
+  const carrier = exchange.carrier as { [VISIT]?: Visit };
+  carrier[VISIT] ??= { charges: NONE };
+  return carrier[VISIT];
+}
+
 export function chargesSoFar(exchange: AnyExchange): readonly HttpCharge[] {
-  return (exchange.carrier as Carrier)[CHARGES] ?? NONE;
+  return visitOf(exchange).charges;
 }
 
 /** Adds to the request's charges, and shows handlers the decision of them all. */
@@ -34,17 +44,16 @@ export function recordCharges(
   exchange: AnyExchange,
   charges: readonly HttpCharge[],
 ): readonly HttpCharge[] {
-  const earlier = chargesSoFar(exchange);
-  const all = earlier.length === 0 ? charges : [...earlier, ...charges];
-  (exchange.carrier as Carrier)[CHARGES] = all;
-  const info = decide(all, true) as RateLimitInfo;
-  info.settle = (cost) => settleRequest(all, cost);
+  const visit = visitOf(exchange);
+  visit.charges = visit.charges.length === 0 ? charges : [...visit.charges, ...charges];
+  const info = infoOf(visit.charges);
+  if (visit.degradation !== undefined) info.degradation = visit.degradation;
   exchange.publish(info);
-  return all;
+  return visit.charges;
 }
 
-export function isCharged(charges: readonly HttpCharge[], rule: HttpRule): boolean {
-  return charges.some((charge) => charge.rule === rule);
+export function isCharged(charges: readonly HttpCharge[], { name, settings }: HttpRule): boolean {
+  return charges.some(({ rule }) => rule.name === name && rule.settings === settings);
 }
 
 /** Hands back charges for a request that goes no further. Slots are freed when it closes. */
@@ -54,10 +63,16 @@ export function cancel(charges: readonly HttpCharge[]): void {
     charge.remaining = Math.min(charge.remaining + charge.cost, charge.quota.capacity);
     const { store, warnings } = charge.rule.settings;
     inBackground(
-      () => settle(store, [charge], () => 0),
+      () => settle(store, charge.meter ? [charge, charge.meter] : [charge], () => 0),
       (error) => warnings.failure("refund-failed", "A refund", error),
     );
   }
+}
+
+function infoOf(charges: readonly HttpCharge[]): RateLimitInfo {
+  const info = decide(charges, true) as RateLimitInfo;
+  info.settle = (cost) => settleRequest(charges, cost);
+  return info;
 }
 
 /** Not async: a wrong cost throws in the handler, even one that does not await the result. */

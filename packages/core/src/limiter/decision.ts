@@ -1,3 +1,4 @@
+import type { DegradationState } from "../overload/levels.js";
 import { type Charge, stopsCall } from "../store/charge.js";
 
 /** One rule's answer. */
@@ -18,6 +19,8 @@ export interface RuleDecision {
   storeDown: boolean;
   /** Present for a shadow rule, whose answer is not enforced. */
   shadow?: true;
+  /** Present for an adaptive rule: what its configured limit was multiplied by. */
+  multiplier?: number;
 }
 
 /**
@@ -27,6 +30,8 @@ export interface RuleDecision {
 export interface Decision extends RuleDecision {
   /** Each rule's own figures. Absent where a limiter's one rule is written inline. */
   rules?: RuleDecision[];
+  /** Present where an HTTP limiter has degradation levels. */
+  degradation?: DegradationState;
 }
 
 /** `listRules` is false only where there can be no more than one charge. */
@@ -61,6 +66,7 @@ export function describe(charge: Charge): RuleDecision {
     storeDown: charge.storeDown,
   };
   if (charge.rule.shadow) figures.shadow = true;
+  if (charge.multiplier !== undefined) figures.multiplier = charge.multiplier;
   return figures;
 }
 

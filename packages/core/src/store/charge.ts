@@ -11,7 +11,8 @@ export interface ChargedRule {
   readonly provisional: boolean;
 }
 
-export type RefusalCause = "limit" | "block" | "outage";
+/** A store gives any but `"overload"`, which is degradation's. */
+export type RefusalCause = "limit" | "block" | "outage" | "overload";
 
 /**
  * One rule's part in a decision. The store writes its results into the charge that it was given,
@@ -22,6 +23,8 @@ export interface Charge {
   readonly key: string;
   readonly quota: Quota;
   readonly cost: number;
+  /** What an adaptive rule's configured limit was multiplied by, to give `quota`. */
+  readonly multiplier?: number;
 
   /** Why this rule refuses, if it does. */
   refusal: RefusalCause | undefined;

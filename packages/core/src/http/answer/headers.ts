@@ -4,6 +4,7 @@ import type { HttpCharge } from "../rules/http-rule.js";
 import type { HeaderWriter } from "./header-formats.js";
 
 const EXPOSED = "Access-Control-Expose-Headers";
+const DEGRADED = "X-Degraded-Mode";
 
 /** Writes the figures of all the request's charges so far, in each format that any asks for. */
 export function writeQuotaHeaders(exchange: AnyExchange, charges: readonly HttpCharge[]): void {
@@ -25,9 +26,16 @@ export function exposeToBrowsers(exchange: AnyExchange, fields: readonly string[
   exchange.setHeader(EXPOSED, [...new Set([...exposed, ...fields])].join(", "));
 }
 
+export function markDegraded(exchange: AnyExchange): void {
+  exchange.setHeader(DEGRADED, "true");
+  exchange.setHeader("Cache-Control", "no-store");
+  exchange.forbidCaching?.();
+  exposeToBrowsers(exchange, [DEGRADED]);
+}
+
 function isShown({ rule, quota, refusal }: HttpCharge): boolean {
   const wantsHeaders = rule.isInHeaders && !rule.shadow && rule.settings.headerWriters.length > 0;
-  return wantsHeaders && quota.limit !== Infinity && refusal !== "outage";
+  return wantsHeaders && quota.limit !== Infinity && refusal !== "outage" && refusal !== "overload";
 }
 
 function writersOf(charges: readonly HttpCharge[]): Iterable<HeaderWriter> {

@@ -1,9 +1,9 @@
 import type { Decision } from "../../limiter/decision.js";
 
-/** The JSON of a 429, or of a 503 in an outage. */
+/** The JSON of a 429, or of a 503 in an outage or an overload. */
 export interface RefusalBody {
   error: {
-    code: "RATE_LIMIT_EXCEEDED" | "RATE_LIMITER_UNAVAILABLE";
+    code: "RATE_LIMIT_EXCEEDED" | "RATE_LIMITER_UNAVAILABLE" | "SERVICE_OVERLOADED";
     message: string;
     limit: number;
     /** When the quota is whole again, in Unix seconds. */
@@ -27,6 +27,13 @@ export type Outcome =
   /** Go on to the handler. */
   | { readonly action: "pass" }
   | Refusal
+  /** Send `body` as JSON too: it is what one of the app's fallbacks offers in place of `refusal`. */
+  | {
+      readonly action: "fallback";
+      readonly status: number;
+      readonly body: unknown;
+      readonly refusal: Refusal;
+    }
   /** Go no further and write nothing: the app has answered, or the client has gone. */
   | { readonly action: "stop" };
 

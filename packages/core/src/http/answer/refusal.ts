@@ -1,43 +1,54 @@
-import type { Decision } from "../../limiter/decision.js";
+import { type Decision, decide, leadingCharge } from "../../limiter/decision.js";
+import type { FallbackChain } from "../../overload/fallbacks.js";
 import { andThen, type MaybePromise } from "../../support/maybe-promise.js";
 import type { AnyExchange } from "../exchange.js";
 import type { HttpCharge } from "../rules/http-rule.js";
 import { resetTime } from "./header-formats.js";
-import { exposeToBrowsers } from "./headers.js";
+import { exposeToBrowsers, markDegraded } from "./headers.js";
 import { fillMessage, showWait } from "./message.js";
-import { type Outcome, type RefusalBody, STOP } from "./outcome.js";
+import { type Outcome, type Refusal, type RefusalBody, STOP } from "./outcome.js";
 
-/** Answers a request that `charge` has refused. */
+type Code = RefusalBody["error"]["code"];
+
+const JSON_TYPE = "application/json; charset=utf-8";
+const SERVER_TROUBLE: Partial<Record<Code, string>> = {
+  RATE_LIMITER_UNAVAILABLE: "The rate limiter is unavailable.",
+  SERVICE_OVERLOADED: "The service is overloaded.",
+};
+
+/** Answers a request that one of `charges` has refused. */
 export function refuse(
   exchange: AnyExchange,
-  charge: HttpCharge,
-  decision: Decision,
+  charges: readonly HttpCharge[],
+  fallbacks: FallbackChain | undefined,
 ): MaybePromise<Outcome> {
-  const { retryJitter, options } = charge.rule.settings;
-  const isOutage = charge.refusal === "outage";
-  const status = isOutage ? 503 : 429;
-  const retryAfter = retrySeconds(charge.retryAfterMs, retryJitter);
-  exchange.setStatus(status);
-  if (retryAfter !== null) {
-    exchange.setHeader("Retry-After", `${retryAfter}`);
-    exposeToBrowsers(exchange, ["Retry-After"]);
-  }
-  if (options.onRefused !== undefined) {
-    const { request, response, context } = exchange;
-    return andThen(options.onRefused(request, response, decision, context), () => STOP);
-  }
-  return andThen(messageFor(exchange, charge, decision, retryAfter), (message) => {
-    const error: RefusalBody["error"] = {
-      code: isOutage ? "RATE_LIMITER_UNAVAILABLE" : "RATE_LIMIT_EXCEEDED",
-      message: String(message),
-      limit: decision.limit,
-      reset: resetTime(charge),
-      retryAfter,
-      rule: decision.rule,
-    };
-    exchange.setHeader("Content-Type", "application/json; charset=utf-8");
-    return { action: "refuse", status, body: { error }, decision };
+  const charge = leadingCharge(charges) as HttpCharge;
+  const code = codeOf(charge, fallbacks !== undefined);
+  const refusal = describeRefusal(charge, decide(charges, true), code);
+  if (code === "SERVICE_OVERLOADED" || fallbacks !== undefined) markDegraded(exchange);
+  return andThen(fallbacks?.(exchange), (body) => {
+    if (body === undefined) return sendRefusal(exchange, charge, refusal);
+    exchange.setStatus(200);
+    exchange.setHeader("Content-Type", JSON_TYPE);
+    return { action: "fallback", status: 200, body, refusal };
   });
+}
+
+function codeOf({ refusal }: HttpCharge, hasFallbacks: boolean): Code {
+  if (refusal === "outage") return "RATE_LIMITER_UNAVAILABLE";
+  return refusal === "overload" || hasFallbacks ? "SERVICE_OVERLOADED" : "RATE_LIMIT_EXCEEDED";
+}
+
+function describeRefusal(charge: HttpCharge, decision: Decision, code: Code): Refusal {
+  const { message: template, settings } = charge.rule;
+  const retryAfter = retrySeconds(charge.retryAfterMs, settings.retryJitter);
+  const trouble = SERVER_TROUBLE[code];
+  const message = trouble
+    ? `${trouble} Try again ${retryAfter === null ? "later" : `in ${showWait(retryAfter)}`}.`
+    : fillMessage(typeof template === "string" ? template : undefined, decision, retryAfter);
+  const { limit, rule } = decision;
+  const error = { code, message, limit, reset: resetTime(charge), retryAfter, rule };
+  return { action: "refuse", status: trouble ? 503 : 429, body: { error }, decision };
 }
 
 function retrySeconds(retryAfterMs: number, jitter: number): number | null {
@@ -45,16 +56,28 @@ function retrySeconds(retryAfterMs: number, jitter: number): number | null {
   return Math.max(1, Math.ceil((retryAfterMs + Math.random() * jitter) / 1000));
 }
 
-function messageFor(
+function sendRefusal(
   exchange: AnyExchange,
-  { rule, refusal }: HttpCharge,
-  decision: Decision,
-  retryAfter: number | null,
-): MaybePromise<string> {
-  if (refusal === "outage") {
-    return `The rate limiter is unavailable. Try again in ${showWait(retryAfter ?? 1)}.`;
+  { rule }: HttpCharge,
+  refusal: Refusal,
+): MaybePromise<Outcome> {
+  const { request, response, context } = exchange;
+  const { status, body, decision } = refusal;
+  exchange.setStatus(status);
+  if (body.error.retryAfter !== null) {
+    exchange.setHeader("Retry-After", `${body.error.retryAfter}`);
+    exposeToBrowsers(exchange, ["Retry-After"]);
   }
-  if (typeof rule.message === "function")
-    return rule.message(exchange.request, decision, exchange.context);
-  return fillMessage(rule.message, decision, retryAfter);
+  const { onRefused } = rule.settings.options;
+  if (onRefused !== undefined && response !== undefined) {
+    return andThen(onRefused(request, response, decision, context), () => STOP);
+  }
+
+  const wordMessage =
+    status === 429 && typeof rule.message === "function" ? rule.message : undefined;
+  return andThen(wordMessage?.(request, decision, context), (message) => {
+    if (message !== undefined) body.error.message = String(message);
+    exchange.setHeader("Content-Type", JSON_TYPE);
+    return refusal;
+  });
 }

@@ -2,6 +2,7 @@ import type { Quota } from "../../algorithms/algorithm.js";
 import { checkBoolean, checkChoice, checkWholeNumber, isObject } from "../../options/checks.js";
 import { OptionError, type OptionPath } from "../../options/option-error.js";
 import { RULE_OPTION_NAMES, Rule } from "../../options/rule.js";
+import { type Adaptive, parseAdaptive } from "../../overload/adaptive.js";
 import { type Charge, createCharge } from "../../store/charge.js";
 import { andThen, type MaybePromise } from "../../support/maybe-promise.js";
 import { groupAddress, parseAddress } from "../address/ip.js";
@@ -15,11 +16,24 @@ import { type FoundKey, RequestKey } from "./request-key.js";
 
 export const HTTP_RULE_OPTION_NAMES: readonly string[] = [
   ...RULE_OPTION_NAMES,
-  ...["key", "ifMissing", "match", "when", "cost", "count", "message", "phase", "headers"],
+  ...[
+    "key",
+    "ifMissing",
+    "match",
+    "when",
+    "cost",
+    "count",
+    "adaptive",
+    "message",
+    "phase",
+    "headers",
+  ],
 ];
 
 export interface HttpCharge extends Charge {
   readonly rule: HttpRule;
+  /** Counts the same cost towards degradation's utilization. */
+  meter?: Charge;
 }
 
 type Condition = (caller: Caller) => MaybePromise<unknown>;
@@ -49,8 +63,11 @@ export class HttpRule extends Rule<[request: unknown, context: unknown]> {
   readonly cost: AnyRuleOptions["cost"];
   readonly message: AnyRuleOptions["message"];
   readonly isInHeaders: boolean;
+  readonly holdsSlots: boolean;
+  readonly adaptive: Adaptive | undefined;
 
   readonly #condition: Condition | undefined;
+  #lenient: HttpRule | undefined;
 
   constructor(
     options: AnyRuleOptions,
@@ -72,7 +89,8 @@ export class HttpRule extends Rule<[request: unknown, context: unknown]> {
         : pick(CONDITIONS, when, [...path, "when"]);
     this.counts =
       typeof count === "function" ? count : pick(STATUS_TESTS, count, [...path, "count"]);
-    if (this.counts !== undefined && options.algorithm === "concurrency") {
+    this.holdsSlots = options.algorithm === "concurrency";
+    if (this.counts !== undefined && this.holdsSlots) {
       const fix = "A concurrency slot is freed whatever the status. Remove count.";
       throw new OptionError([...path, "count"], count, fix);
     }
@@ -83,6 +101,7 @@ export class HttpRule extends Rule<[request: unknown, context: unknown]> {
     this.message = checkMessage(options.message, [...path, "message"]);
     this.isInHeaders = checkBoolean(options.headers, [...path, "headers"]) ?? true;
     this.phase = phaseOf(options, key, path);
+    this.adaptive = parseAdaptive(options.adaptive, this);
     if (this.counts !== undefined) {
       this.provisional = true;
       this.blockOnceCounted = this.blockFor;
@@ -104,11 +123,23 @@ export class HttpRule extends Rule<[request: unknown, context: unknown]> {
 
   chargeFor(caller: Caller, key: FoundKey): MaybePromise<HttpCharge> {
     return andThen(this.quotaFor(caller, key), (quota) =>
-      andThen(
-        this.#costOf(caller),
-        (cost) => createCharge(this, key.stored, quota, cost) as HttpCharge,
-      ),
+      andThen(this.#costOf(caller), (cost) => this.createCharge(key, quota, cost)),
     );
+  }
+
+  createCharge({ stored }: FoundKey, quota: Quota, cost: number): HttpCharge {
+    const { adaptive } = this;
+    if (adaptive === undefined) return createCharge(this, stored, quota, cost) as HttpCharge;
+    const multiplier = adaptive.multiplier();
+    const inForce = multiplier === 1 ? quota : adaptive.scale(quota, multiplier, cost);
+    const rule = multiplier < 1 ? this.#withoutBlock() : this;
+    return Object.assign(createCharge(rule, stored, inForce, cost) as HttpCharge, { multiplier });
+  }
+
+  /** A client is not to blame for a limit that the server's own trouble has lowered. */
+  #withoutBlock(): HttpRule {
+    this.#lenient ??= Object.assign(Object.create(this), { blockFor: 0, blockOnceCounted: 0 });
+    return this.#lenient as HttpRule;
   }
 
   #costOf(caller: Caller): MaybePromise<number> {

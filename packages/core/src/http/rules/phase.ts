@@ -6,8 +6,6 @@ import type { RequestKey } from "./request-key.js";
 /** Before authentication; before it, but with the body parsed; or after it. */
 export type Phase = "early" | "body" | "late";
 
-export const ALL_PHASES: readonly Phase[] = ["early", "body", "late"];
-
 /** A rule runs as early as what it reads allows. */
 export function phaseOf(options: AnyRuleOptions, key: RequestKey, path: OptionPath): Phase {
   const { phase, when = "always", count = "all" } = options;

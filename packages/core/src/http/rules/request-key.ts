@@ -23,6 +23,8 @@ type GivenPart = Key | { readonly address: string };
 /** A rule's `key` and `ifMissing`. */
 export class RequestKey {
   readonly parts: readonly KeyPart[];
+  /** Whether all clients draw on the same quota. */
+  readonly isShared: boolean;
   readonly #skipsIfMissing: boolean;
 
   constructor({ key = "ip", ifMissing = "ip" }: AnyRuleOptions, path: OptionPath) {
@@ -30,6 +32,7 @@ export class RequestKey {
     if (this.parts.length === 0) {
       throw new OptionError([...path, "key"], key, 'Give at least one key, or "global".');
     }
+    this.isShared = this.parts.every((part) => part.source === "everyone");
     this.#skipsIfMissing =
       checkChoice(ifMissing, ["ip", "skip"], [...path, "ifMissing"]) === "skip";
   }

@@ -2,6 +2,7 @@ import { andThen, type MaybePromise, mapInTurn } from "../../support/maybe-promi
 import type { AnyExchange } from "../exchange.js";
 import { lenientMatcher } from "../paths/matchers.js";
 import type { Pattern } from "../paths/pattern.js";
+import type { Ruling } from "../scope.js";
 import type { Settings } from "../settings.js";
 import { Caller } from "./caller.js";
 import type { HttpRule } from "./http-rule.js";
@@ -21,11 +22,11 @@ export class RuleSet {
   readonly #match: ((exchange: AnyExchange) => Candidate[]) | undefined;
   readonly #hasListedKey: (caller: Caller) => boolean;
 
-  /** `neighbours` are all the rules in force, since the overrides of any can vouch for a key. */
+  /** `ruling` has all the rules in force, since the overrides of any can vouch for a key. */
   constructor(
     readonly settings: Settings,
     rules: readonly HttpRule[],
-    neighbours: readonly HttpRule[],
+    readonly ruling: Ruling,
   ) {
     const candidates = rules
       .flatMap((rule) => (rule.patterns ?? [undefined]).map((pattern) => ({ rule, pattern })))
@@ -35,7 +36,7 @@ export class RuleSet {
     );
     this.#everywhere = candidates.filter((each) => each.pattern === undefined);
     this.#match = routed.length === 0 ? undefined : lenientMatcher(routed);
-    this.#hasListedKey = listedKeyTest(neighbours);
+    this.#hasListedKey = listedKeyTest(ruling.rules);
   }
 
   /** Calls `use` for each rule that applies to the request, bar those that `isDone`. */
@@ -72,10 +73,10 @@ export class RuleSet {
 }
 
 /** One set for each of the settings among `rules`, outermost first. */
-export function groupRules(rules: readonly HttpRule[], neighbours: readonly HttpRule[]): RuleSet[] {
+export function groupRules(rules: readonly HttpRule[], ruling: Ruling): RuleSet[] {
   return [...new Set(rules.map((rule) => rule.settings))].map((settings) => {
     const own = rules.filter((rule) => rule.settings === settings);
-    return new RuleSet(settings, own, neighbours);
+    return new RuleSet(settings, own, ruling);
   });
 }
 

@@ -1,0 +1,109 @@
+import type { Quota } from "../algorithms/algorithm.js";
+import { tokenBucket } from "../algorithms/token-bucket.js";
+import type { HttpRule } from "../http/rules/http-rule.js";
+import { checkFunction, checkOptionNames } from "../options/checks.js";
+import { type Duration, parseDuration } from "../options/duration.js";
+import { OptionError } from "../options/option-error.js";
+import { andThen, inBackground, type MaybePromise } from "../support/maybe-promise.js";
+import { adaptiveMultiplier, HEALTHY, type Health } from "./curve.js";
+import type { RequestWatcher } from "./request-watch.js";
+import { scaleQuota } from "./scaled-quota.js";
+
+export interface AdaptiveOptions {
+  /** Gives the health, in place of measuring it. A request never waits for it. */
+  health?: () => MaybePromise<Partial<Health>>;
+  /** Turns health into a multiplier, in place of `adaptiveMultiplier`. Held to 0.1 or more. */
+  curve?: (health: Health) => number;
+  /** Finds the limit at which requests take about this long, in place of a curve. */
+  targetLatency?: Duration;
+}
+
+/** Scales one rule. */
+export interface Adaptive {
+  multiplier(): number;
+  scale(quota: Quota, multiplier: number, cost: number): Quota;
+  /** What learns from all of the limiter's requests. */
+  readonly monitor?: RequestWatcher;
+  /** What learns from the requests that this rule admits. */
+  readonly controller?: RequestWatcher;
+}
+
+const LOWEST_CURVE = 0.1;
+
+export function parseAdaptive(
+  value: boolean | AdaptiveOptions | undefined,
+  rule: HttpRule,
+): Adaptive | undefined {
+  if (value === undefined || value === false) return undefined;
+  const options = value === true ? {} : value;
+  const path = [...rule.path, "adaptive"];
+  checkOptionNames(options, ["health", "curve", "targetLatency"], path);
+  const health = checkFunction(options.health, [...path, "health"]);
+  const curve = checkFunction(options.curve, [...path, "curve"]);
+  if (options.targetLatency === undefined)
+    return byCurve(rule, curve ?? adaptiveMultiplier, health);
+
+  const targetPath = [...path, "targetLatency"];
+  const target = parseDuration(options.targetLatency, targetPath);
+  if (target === 0)
+    throw new OptionError(targetPath, 0, 'Use a duration above 0, such as "100ms".');
+  if (health || curve) {
+    throw new OptionError(
+      targetPath,
+      options.targetLatency,
+      "It replaces health and curve. Remove it or them.",
+    );
+  }
+  return byController(rule, target);
+}
+
+function byCurve(
+  rule: HttpRule,
+  curve: (health: Health) => number,
+  given: AdaptiveOptions["health"],
+): Adaptive {
+  const { vitals, warnings } = rule.settings;
+  const monitor = given === undefined ? vitals.monitor() : undefined;
+  const readHealth = given ?? (() => monitor?.health() ?? HEALTHY);
+  let multiplier = 1;
+  let isReading = false;
+
+  const apply = (health: Partial<Health>): void => {
+    isReading = false;
+    const value = curve({ ...HEALTHY, ...health });
+    if (!Number.isFinite(value)) throw new TypeError(`The curve gave ${value}, not a number.`);
+    multiplier = Math.max(LOWEST_CURVE, value);
+  };
+  const keepLast = (error: unknown): void => {
+    isReading = false;
+    warnings.failure("health-failed", `The health or curve of rule ${rule.name}`, error);
+  };
+
+  return {
+    monitor,
+    scale: scaleQuota,
+    multiplier(): number {
+      if (isReading) return multiplier;
+      isReading = true;
+      inBackground(() => andThen(readHealth(), apply), keepLast);
+      return multiplier;
+    },
+  };
+}
+
+function byController(rule: HttpRule, target: number): Adaptive {
+  const controller = rule.settings.vitals.controller(rule.name, target);
+  const isShared = rule.key.isShared;
+  return {
+    controller,
+    multiplier: () => controller.multiplier(),
+    // A whole window's burst would queue for far longer than the target.
+    scale: (quota, multiplier, cost) =>
+      scaleQuota(
+        quota,
+        multiplier,
+        cost,
+        isShared && quota.algorithm === tokenBucket ? target / 2 : undefined,
+      ),
+  };
+}
