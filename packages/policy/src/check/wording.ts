@@ -1,0 +1,22 @@
+/** Core's fixes speak of options in code. These are the same things in a file's words. */
+const REWORDINGS: readonly (readonly [RegExp, string])[] = [
+  [/whole milliseconds or text such as/, "a duration with a unit, such as"],
+  [/set key, as in/, "set identify_by, as in"],
+  [/\bkey: /g, "identify_by: "],
+  [/whose key is/, "whose scope is"],
+  [/Use Infinity/, 'Use "unlimited"'],
+  [/one of: ip, global/, "one of: source_ip, global"],
+  [/ of this limiter/, ""],
+];
+
+export function inFileWords(fix: string): string {
+  const reworded = REWORDINGS.reduce((text, [from, to]) => text.replace(from, to), fix);
+  return reworded.replace(/\b(ifMissing|blockFor|trustProxy|targetLatency|whenDown)\b/g, snakeCase);
+}
+
+export function snakeCase(name: string): string {
+  return name
+    .replace(/([a-z\d])([A-Z])/g, "$1_$2")
+    .replaceAll("-", "_")
+    .toLowerCase();
+}

@@ -1,0 +1,80 @@
+import type { PolicyOptions } from "@headgate/core";
+import type { WrittenPolicy, WrittenStore } from "./policy-schema.js";
+import type { WrittenRule } from "./rule-schema.js";
+import { toNumber } from "./values.js";
+
+export type RuleOptions = PolicyOptions["rules"][number];
+
+/** A file's `store`, as `redisStore` takes it. The URL may hold a password. */
+export interface StoreSettings {
+  readonly url: string;
+  readonly prefix?: string;
+  readonly timeout?: string;
+  readonly whenDown?: "local" | "allow" | "refuse";
+}
+
+const LEVELS: Record<NonNullable<WrittenRule["scope"]>, Partial<RuleOptions>> = {
+  global: { key: "global" },
+  ip: { key: "ip", when: "anonymous" },
+  api_key: { key: "header:x-api-key", ifMissing: "skip" },
+  user: { key: "user", ifMissing: "skip" },
+  tenant: { key: "tenant", ifMissing: "skip" },
+  endpoint: { key: "ip" },
+};
+
+export function toRule(rule: WrittenRule, name: string): RuleOptions {
+  const { scope, action, overrides, adaptive } = rule;
+  const plans = Object.entries(overrides ?? {}).map(([key, plan]) => [
+    key,
+    Object.keys(plan).length === 1 ? plan.limit : plan,
+  ]);
+  const targetLatency = adaptive?.target_latency;
+  const own = definedOnly({
+    key: single(rule.identify_by),
+    ifMissing: rule.if_missing,
+    match: single(rule.match),
+    when: rule.when,
+    algorithm: action === "delay" ? "leaky-bucket" : rule.algorithm,
+    limit: rule.limit ?? rule.default_limit,
+    window: rule.window,
+    capacity: rule.capacity,
+    overrides: plans.length > 0 ? Object.fromEntries(plans) : undefined,
+    cost: rule.cost,
+    count: rule.count,
+    blockFor: rule.block_for,
+    shadow: action === "shadow" ? true : rule.shadow,
+    adaptive: adaptive && (targetLatency === undefined || { targetLatency }),
+    message: rule.message,
+    headers: rule.headers,
+    phase: rule.phase,
+  });
+  return { name, ...(scope && LEVELS[scope]), ...own } as RuleOptions;
+}
+
+export function toSharedOptions(policy: WrittenPolicy): Partial<PolicyOptions> {
+  const proxies = single(policy.trust_proxy);
+  return definedOnly({
+    skip: policy.skip,
+    allowList: policy.allow_list,
+    trustProxy: typeof proxies === "string" ? (toNumber(proxies) ?? proxies) : proxies,
+    ipv6Subnet: policy.ipv6_subnet,
+    headers: policy.headers?.length === 0 ? false : policy.headers,
+    retryJitter: policy.retry_jitter,
+  });
+}
+
+export function toStoreSettings(store: WrittenStore): StoreSettings {
+  const url = new URL(store.url);
+  if (store.username !== undefined) url.username = encodeURIComponent(store.username);
+  if (store.password !== undefined) url.password = encodeURIComponent(store.password);
+  const { prefix, timeout, when_down: whenDown } = store;
+  return definedOnly({ url: url.href, prefix, timeout, whenDown });
+}
+
+export function definedOnly<const T extends object>(object: T): T {
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
+}
+
+function single<T>(items: T[] | undefined): T | T[] | undefined {
+  return items?.length === 1 ? items[0] : items;
+}

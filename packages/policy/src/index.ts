@@ -1,0 +1,9 @@
+export {
+  type CheckedPolicy,
+  parsePolicy,
+  type ReadPolicyOptions,
+  readPolicy,
+} from "./check/check-policy.js";
+export type { StoreSettings } from "./format/options.js";
+export { type LoadedPolicy, type LoadPolicyOptions, loadPolicy } from "./live/load-policy.js";
+export { type Mistake, PolicyError, type Position } from "./source/mistakes.js";

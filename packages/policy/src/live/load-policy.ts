@@ -1,0 +1,127 @@
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import {
+  checkBoolean,
+  checkLogger,
+  checkOptionNames,
+  type Logger,
+  OptionError,
+  type Policy,
+  type PolicyOptions,
+} from "@headgate/core";
+import { type CheckedPolicy, parsePolicy, type ReadPolicyOptions } from "../check/check-policy.js";
+import { readText } from "../source/read-text.js";
+import type { Environment } from "../source/variables.js";
+import { doubtEnding } from "./cut-short.js";
+import { pollFile, versionOf } from "./file-poller.js";
+import { StoreKeeper } from "./store-keeper.js";
+
+export interface LoadPolicyOptions extends ReadPolicyOptions {
+  /** Apply the file's changes without a restart. Default false. */
+  watch?: boolean;
+  /** Hears of each reload, and of why one was refused. Default `console`. */
+  logger?: Logger;
+}
+
+export interface LoadedPolicy extends Policy {
+  /** Stops watching, and closes the Redis connection if the file opened one. */
+  close(): Promise<void>;
+}
+
+/** How long a version that may be half-written must stay unchanged to count as meant. */
+const GRACE_SECONDS = 3;
+
+/**
+ * Reads a YAML or JSON policy file. Throws a `PolicyError` that lists every mistake in it.
+ *
+ * @example
+ * app.use(rateLimit({ policy: loadPolicy("limits.yaml", { watch: true }) }));
+ */
+export function loadPolicy(path: string | URL, options: LoadPolicyOptions = {}): LoadedPolicy {
+  const file = path instanceof URL ? fileURLToPath(path) : path;
+  if (typeof file !== "string" || file === "") {
+    throw new OptionError(["path"], path, 'Give the path of a file, such as "limits.yaml".');
+  }
+  checkOptionNames(options, ["watch", "logger", "env"], []);
+  const watch = checkBoolean(options.watch, ["watch"]) ?? false;
+  return new FilePolicy(file, watch, checkLogger(options.logger) ?? console, options.env);
+}
+
+class FilePolicy implements LoadedPolicy {
+  readonly #file: string;
+  /** Absolute, in case the process changes its directory. */
+  readonly #path: string;
+  readonly #logger: Logger;
+  readonly #env: Environment | undefined;
+  readonly #stores = new StoreKeeper();
+  readonly #stopPolling: (() => void) | undefined;
+  #text: string;
+  #current: PolicyOptions;
+  #grace: NodeJS.Timeout | undefined;
+
+  constructor(
+    file: string,
+    readonly isLive: boolean,
+    logger: Logger,
+    env: Environment | undefined,
+  ) {
+    this.#file = file;
+    this.#path = resolve(file);
+    this.#logger = logger;
+    this.#env = env;
+    const version = versionOf(this.#path);
+    this.#text = readText(this.#path, file);
+    this.#current = this.#withStore(parsePolicy(this.#text, { file, env }));
+    if (isLive) this.#stopPolling = pollFile(this.#path, version, (next) => this.#reload(next));
+  }
+
+  get current(): PolicyOptions {
+    return this.#current;
+  }
+
+  close(): Promise<void> {
+    this.#stopPolling?.();
+    clearTimeout(this.#grace);
+    return this.#stores.close();
+  }
+
+  #reload(version: string): void {
+    clearTimeout(this.#grace);
+    try {
+      const text = readText(this.#path, this.#file);
+      if (text === this.#text) return;
+      const checked = parsePolicy(text, { file: this.#file, env: this.#env });
+      const apply = (): void => this.#apply(version, text, checked);
+      const doubt = doubtEnding(this.#text, text);
+      if (doubt === undefined) apply();
+      else if (doubt.mayBeMeant) {
+        this.#grace = setTimeout(apply, GRACE_SECONDS * 1000).unref();
+        this.#keep(
+          `${this.#file}: ${doubt.reason} It applies if unchanged for ${GRACE_SECONDS} s.`,
+        );
+      } else this.#keep(`${this.#file}: ${doubt.reason}`);
+    } catch (error) {
+      this.#keep((error as Error).message);
+    }
+  }
+
+  #apply(version: string, text: string, checked: CheckedPolicy): void {
+    // The file was written again since it was read, and the poller will bring that version.
+    if (versionOf(this.#path) !== version) return;
+    this.#current = this.#withStore(checked);
+    this.#text = text;
+    const count = checked.options.rules.length;
+    this.#logger.info?.(
+      `headgate: Reloaded ${this.#file}: ${count} rule${count === 1 ? "" : "s"}.`,
+    );
+  }
+
+  #keep(why: string): void {
+    this.#logger.warn(`headgate: The last good policy stays in force.\n${why}`);
+  }
+
+  #withStore({ options, store: settings }: CheckedPolicy): PolicyOptions {
+    const store = this.#stores.storeFor(settings);
+    return store === undefined ? options : { ...options, store };
+  }
+}
