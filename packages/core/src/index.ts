@@ -58,5 +58,5 @@ export {
   stopsCall,
 } from "./store/charge.js";
 export type { Correction, Store } from "./store/store.js";
-export type { Logger } from "./support/logger.js";
-export { andThen, isPromise, type MaybePromise } from "./support/maybe-promise.js";
+export { type Logger, Warnings } from "./support/logger.js";
+export { andThen, inBackground, isPromise, type MaybePromise } from "./support/maybe-promise.js";

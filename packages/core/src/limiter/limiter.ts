@@ -14,6 +14,8 @@ import { announce } from "./observer.js";
 import { checkRuleNames, costFor, type Key, keyFor, type PerRule } from "./per-rule.js";
 import { Receipt } from "./receipt.js";
 import { holdsSlots, settle } from "./settlement.js";
+import { ownRule, type WaitOptions, waitForTurn } from "./wait.js";
+import { wakeLine } from "./wait-lines.js";
 
 export interface LimiterOptions extends Partial<RuleOptions>, ServiceOptions {
   /** Several rules, in place of one written inline. A call must pass them all. */
@@ -78,6 +80,15 @@ export class Limiter {
     return this.#conclude(charges);
   }
 
+  /**
+   * Resolves, charged, when it is the caller's turn, first come first served. Rejects with a
+   * `WaitError` or the signal's reason, and has then spent nothing.
+   */
+  async wait(key: PerRule<Key>, options: WaitOptions = {}): Promise<Decision> {
+    const plan = (cost: PerRule<number>): MaybePromise<Charge[]> => this.#plan(key, { cost });
+    return this.#conclude(await waitForTurn(this.#store, this.#rules, key, options, plan));
+  }
+
   /** What is left now, and whether a cost of 1 would pass. Spends and creates nothing. */
   async peek(key: PerRule<Key>): Promise<Decision> {
     const charges = await this.#plan(key, undefined);
@@ -88,24 +99,26 @@ export class Limiter {
   /** Replaces the charge with the real cost. Once only; never refuses; may leave debt. */
   async settle(decision: Decision, cost: PerRule<number>): Promise<void> {
     checkRuleNames(cost, this.#names, "cost");
-    await settle(this.#store, this.#chargesOf(decision), (charge) =>
+    await this.#settle(this.#chargesOf(decision), (charge) =>
       holdsSlots(charge) ? undefined : costFor(cost, charge.rule.name),
     );
   }
 
   /** Hands back all that the decision took, unless its window is over. */
   async refund(decision: Decision): Promise<void> {
-    await settle(this.#store, this.#chargesOf(decision), () => 0);
+    await this.#settle(this.#chargesOf(decision), () => 0);
   }
 
   /** Frees the decision's concurrency slots, and nothing else. */
   async release(decision: Decision): Promise<void> {
-    await settle(this.#store, this.#chargesOf(decision).filter(holdsSlots), () => 0);
+    await this.#settle(this.#chargesOf(decision).filter(holdsSlots), () => 0);
   }
 
   /** Forgets the key's usage and any block. */
   async reset(key: PerRule<Key>): Promise<void> {
-    await Promise.all(this.#keysOf(key).map(([rule, each]) => this.#store.reset(rule, each)));
+    const keys = this.#keysOf(key);
+    await Promise.all(keys.map(([rule, each]) => this.#store.reset(rule, each)));
+    for (const [rule, each] of keys) wakeLine(this.#store, rule, each);
   }
 
   /** Refuses the key for that long. */
@@ -114,6 +127,14 @@ export class Limiter {
     await Promise.all(
       this.#keysOf(key).map(([rule, each]) => this.#store.block(rule, each, length)),
     );
+  }
+
+  async #settle(
+    charges: readonly Charge[],
+    realCost: (charge: Charge) => number | undefined,
+  ): Promise<void> {
+    await settle(this.#store, charges, realCost);
+    for (const { rule, key } of charges) wakeLine(this.#store, rule.name, key);
   }
 
   #plan(key: PerRule<Key>, options: ConsumeOptions | undefined): MaybePromise<Charge[]> {
@@ -143,7 +164,7 @@ export class Limiter {
   #chargesOf(decision: Decision): readonly Charge[] {
     if (decision?.allowed === false) return [];
     const charges = Receipt.chargesOf(Object(decision));
-    if (charges?.every((charge) => this.#rules.includes(charge.rule as Rule))) return charges;
+    if (charges?.every((charge) => this.#rules.includes(ownRule(charge) as Rule))) return charges;
     const fix = "Give the very object that this limiter's consume returned, not a copy.";
     throw new OptionError(["decision"], decision, fix);
   }

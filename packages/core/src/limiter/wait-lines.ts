@@ -1,0 +1,73 @@
+import type { Store } from "../store/store.js";
+
+/** A waiting call, as a line sees it. */
+export interface Place {
+  /** Lower for whoever came earlier. */
+  readonly ticket: number;
+  /** Its cost in each line that it may have to stand in. */
+  readonly costs: ReadonlyMap<string, number>;
+  /** It has reached the front of a line. */
+  advance(): void;
+  /** It is at the front of a line whose quota has just grown. */
+  wake(): void;
+}
+
+/** The calls that one rule holds up for one key, in order of arrival. */
+export interface Line<P> {
+  readonly places: P[];
+  cost: number;
+}
+
+export function lineId(rule: string, key: string): string {
+  return `${rule}\n${key}`;
+}
+
+// By store, because limiters that share a store and a rule's name share its quota.
+const linesByStore = new WeakMap<Store, Lines<Place>>();
+
+export function linesOf<P extends Place>(store: Store): Lines<P> {
+  if (!linesByStore.has(store)) linesByStore.set(store, new Lines());
+  return linesByStore.get(store) as Lines<P>;
+}
+
+/** Tells whoever waits for this key that its quota has grown ahead of time. */
+export function wakeLine(store: Store, rule: string, key: string): void {
+  linesByStore.get(store)?.get(lineId(rule, key))?.places[0].wake();
+}
+
+export class Lines<P extends Place> {
+  /** Calls that are waiting, over all lines. */
+  waiting = 0;
+  tickets = 0;
+  readonly #lines = new Map<string, Line<P>>();
+
+  get(id: string): Line<P> | undefined {
+    return this.#lines.get(id);
+  }
+
+  /** A line in which someone earlier waits for quota that this call needs. */
+  aheadOf({ costs, ticket }: P): string | undefined {
+    for (const [id, cost] of costs) {
+      if (cost > 0 && (this.#lines.get(id)?.places[0].ticket ?? ticket) < ticket) return id;
+    }
+    return undefined;
+  }
+
+  join(id: string, place: P): void {
+    const line = this.#lines.get(id) ?? { places: [], cost: 0 };
+    this.#lines.set(id, line);
+    const before = line.places.findLastIndex((other) => other.ticket < place.ticket);
+    line.places.splice(before + 1, 0, place);
+    line.cost += place.costs.get(id) ?? 0;
+  }
+
+  leave(id: string, place: P): void {
+    const line = this.#lines.get(id) as Line<P>;
+    const index = line.places.indexOf(place);
+    line.places.splice(index, 1);
+    line.cost -= place.costs.get(id) ?? 0;
+    if (line.places.length === 0) this.#lines.delete(id);
+    // Not at once: a long line would overflow the stack, and the next may be cancelled as well.
+    else if (index === 0) void Promise.resolve().then(() => line.places[0]?.advance());
+  }
+}

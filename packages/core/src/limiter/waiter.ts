@@ -1,0 +1,233 @@
+import { type Charge, createCharge, stopsCall } from "../store/charge.js";
+import type { Store } from "../store/store.js";
+import { onAbort } from "../support/abort.js";
+import { andThen, inBackground, type MaybePromise } from "../support/maybe-promise.js";
+import { startTimer } from "../support/timer.js";
+import { leadingCharge } from "./decision.js";
+import { settle } from "./settlement.js";
+import { WaitError } from "./wait-error.js";
+import { leastWait } from "./wait-forecast.js";
+import { type Lines, lineId, linesOf, type Place, wakeLine } from "./wait-lines.js";
+
+export const MOST_WAITING = 100_000;
+
+/**
+ * A call sleeping out a leaky bucket's delay holds its line until this long before it starts.
+ * Booking further ahead would leave holes when calls are cancelled; not booking ahead at all would
+ * lose the time by which each timer is late.
+ */
+const BOOK_AHEAD_MS = 20;
+
+export interface WaitRequest {
+  readonly store: Store;
+  readonly costs: ReadonlyMap<string, number>;
+  readonly signal: AbortSignal | undefined;
+  readonly timeout: number;
+  readonly maxQueue: number;
+  /** Gives the charges, which each attempt copies. */
+  plan(): MaybePromise<Charge[]>;
+  resolve(spent: Charge[]): void;
+  reject(reason: unknown): void;
+}
+
+/**
+ * One call to `wait`. It stands only in the line of the rule that holds it up, so a user who is
+ * out of quota does not stall the rest of the tenant.
+ */
+export class Waiter implements Place {
+  readonly ticket: number;
+  readonly costs: ReadonlyMap<string, number>;
+
+  readonly #request: WaitRequest;
+  readonly #lines: Lines<Waiter>;
+  readonly #deadline: number;
+  readonly #standsIn = new Set<string>();
+  readonly #cleanUps: (() => void)[] = [];
+  #state: "planning" | "queued" | "asking" | "refused" | "admitted" | "over" = "planning";
+  #planned: Charge[] = [];
+  #spent: Charge[] = [];
+  /** The store's last answer for the rule that holds this call up. */
+  #held: { id: string; charge: Charge; at: number } | undefined;
+  #moves = 0;
+  #wasWoken = false;
+  #stopTimer: (() => void) | undefined;
+
+  constructor(request: WaitRequest) {
+    this.#request = request;
+    this.#lines = linesOf(request.store);
+    this.#deadline = performance.now() + request.timeout;
+    this.ticket = this.#lines.tickets++;
+    this.costs = request.costs;
+  }
+
+  start(): void {
+    const { signal, timeout, plan } = this.#request;
+    this.#lines.waiting++;
+    this.#cleanUps.push(onAbort(signal, () => this.#fail(signal?.reason)));
+    if (timeout !== Infinity) this.#cleanUps.push(startTimer(() => this.#expire(), timeout));
+    const ahead = this.#lines.aheadOf(this);
+    this.#standIn(ahead === undefined ? [...this.costs.keys()] : [ahead]);
+    this.#guard(() => andThen(plan(), (charges) => this.#begin(charges)));
+  }
+
+  advance(): void {
+    if (this.#state !== "queued") return;
+    const ahead = this.#lines.aheadOf(this);
+    if (ahead === undefined) this.#ask();
+    else this.#queueIn(ahead);
+  }
+
+  wake(): void {
+    this.#wasWoken = true;
+    if (this.#state !== "refused") return;
+    this.#stopTimer?.();
+    this.#state = "queued";
+    this.advance();
+  }
+
+  #begin(charges: Charge[]): void {
+    if (this.#state === "over") return;
+    if (charges.some(({ rule, cost, quota }) => !rule.shadow && cost > quota.capacity)) {
+      throw new WaitError("HEADGATE_NEVER_FITS", Infinity);
+    }
+    this.#planned = charges;
+    this.#state = "queued";
+    this.advance();
+  }
+
+  #queueIn(id: string): void {
+    this.#standIn([id]);
+    const line = this.#lines.get(id);
+    if (line?.places.at(-1) !== this) return;
+    this.#checkRoom(line.places.length);
+    this.#checkDeadline(line.places[0], id, line.cost - (this.costs.get(id) ?? 0));
+  }
+
+  #ask(): void {
+    this.#state = "asking";
+    this.#wasWoken = false;
+    this.#standIn([...this.costs.keys()]);
+    const charges = this.#planned.map((c) => createCharge(c.rule, c.key, c.quota, c.cost));
+    this.#guard(() =>
+      andThen(charges.length > 0 ? this.#request.store.consume(charges) : undefined, () => {
+        this.#spent = charges;
+        if (this.#state === "over") this.#refund();
+        else if (charges.some(stopsCall)) this.#rest(leadingCharge(charges) as Charge);
+        else this.#admit(charges);
+      }),
+    );
+  }
+
+  #rest(refused: Charge): void {
+    this.#state = "refused";
+    this.#stopTimer = startTimer(() => this.wake(), Math.max(1, refused.retryAfterMs));
+    // Quota that came back while the store was answering may be missing from the answer.
+    if (this.#wasWoken) this.wake();
+    else if (performance.now() >= this.#deadline)
+      this.#timeOut(leastWait(refused, 0, refused.cost));
+    else this.#hold(refused);
+  }
+
+  #admit(charges: Charge[]): void {
+    this.#state = "admitted";
+    const delayed = charges.filter((charge) => charge.delayMs > 0 && !charge.rule.shadow);
+    const [slowest] = delayed.sort((a, b) => b.delayMs - a.delayMs);
+    if (slowest === undefined) {
+      this.#succeed();
+      return;
+    }
+    this.#stopTimer = startTimer(() => this.#succeed(), slowest.delayMs);
+    this.#hold(slowest);
+    if (this.#state !== "admitted") return;
+    const stepAside = (): void => this.#standIn([], false);
+    if (slowest.delayMs <= BOOK_AHEAD_MS) stepAside();
+    else this.#cleanUps.push(startTimer(stepAside, slowest.delayMs - BOOK_AHEAD_MS));
+  }
+
+  /** Takes the front of the charge's line, and sends away all whose turn is now known to be late. */
+  #hold(charge: Charge): void {
+    const id = lineId(charge.rule.name, charge.key);
+    if (this.#held?.id !== id) this.#moves++;
+    this.#held = { id, charge, at: performance.now() };
+    this.#standIn([id]);
+    if (this.#moves === 1) this.#checkRoom(1);
+    const places = this.#lines.get(id)?.places ?? [];
+    if (places[0] !== this) this.#checkDeadline(this, id, 0);
+    let ahead = 0;
+    for (const place of places[0] === this ? [...places] : []) {
+      place.#checkDeadline(this, id, ahead);
+      if (this.#state === "over") return;
+      if (place.#state !== "over") ahead += place.costs.get(id) ?? 0;
+    }
+  }
+
+  #checkRoom(position: number): void {
+    const isFull = position > this.#request.maxQueue || this.#lines.waiting > MOST_WAITING;
+    if (isFull) this.#fail(new WaitError("HEADGATE_QUEUE_FULL"));
+  }
+
+  #checkDeadline(first: Waiter, id: string, ahead: number): void {
+    const held = first.#held;
+    if (this.#deadline === Infinity || held?.id !== id) return;
+    if (first !== this && (this.#state === "admitted" || first.#state === "asking")) return;
+    const turn = held.at + leastWait(held.charge, ahead, this.costs.get(id) ?? 0);
+    // The store counts in whole milliseconds, and this clock in fractions.
+    if (turn >= this.#deadline + 1) this.#timeOut(Math.ceil(turn - performance.now()));
+  }
+
+  /** A call that two rules keep passing back and forth holds on to both lines, or it could starve. */
+  #standIn(ids: readonly string[], keepsOthers = this.#moves > this.costs.size): void {
+    for (const id of this.#standsIn) {
+      if (keepsOthers || ids.includes(id)) continue;
+      this.#standsIn.delete(id);
+      this.#lines.leave(id, this);
+    }
+    for (const id of ids) {
+      if (!this.#standsIn.has(id)) this.#lines.join(id, this);
+      this.#standsIn.add(id);
+    }
+  }
+
+  /** A turn that falls on the deadline counts, and so does an answer that is on its way. */
+  #expire(): void {
+    if (this.#state === "refused") this.wake();
+    if (this.#state === "queued" || this.#state === "planning") this.#timeOut(0);
+  }
+
+  #timeOut(retryAfterMs: number): void {
+    this.#fail(new WaitError("HEADGATE_WAIT_TIMEOUT", retryAfterMs));
+  }
+
+  #succeed(): void {
+    this.#end();
+    this.#request.resolve(this.#spent);
+  }
+
+  #fail(reason: unknown): void {
+    if (this.#state === "over") return;
+    this.#refund();
+    this.#end();
+    this.#request.reject(reason);
+  }
+
+  #end(): void {
+    this.#state = "over";
+    this.#lines.waiting--;
+    this.#stopTimer?.();
+    for (const cleanUp of this.#cleanUps) cleanUp();
+    this.#standIn([], false);
+  }
+
+  #refund(): void {
+    const { store } = this.#request;
+    const spent = this.#spent.filter((charge) => charge.spent);
+    this.#guard(async () => {
+      await settle(store, spent, () => 0);
+      for (const { rule, key } of spent) wakeLine(store, rule.name, key);
+    });
+  }
+
+  #guard(work: () => unknown): void {
+    inBackground(work, (error) => this.#fail(error));
+  }
+}
