@@ -1,5 +1,6 @@
 import { NodeExchange, type RateLimitInfo } from "@headgate/core";
 import type { Request, Response } from "express";
+import { routePattern } from "./route-pattern.js";
 
 /** An address and a distance that no sensible proxy setting trusts. */
 const STRANGER = "203.0.113.1";
@@ -19,7 +20,7 @@ export class ExpressExchange extends NodeExchange<Request, Response> {
   }
 
   override routePattern(): string | undefined {
-    return this.request.route?.path.toString();
+    return routePattern(this.request);
   }
 
   override frameworkAddress(): string | undefined {

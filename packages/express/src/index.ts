@@ -1,3 +1,4 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
 import {
   andThen,
   type Controls,
@@ -6,7 +7,7 @@ import {
   isPromise,
   type RateLimitInfo,
 } from "@headgate/core";
-import type { Request, RequestHandler, Response } from "express";
+import type { NextFunction, Request, Response } from "express";
 import { ExpressExchange } from "./exchange.js";
 
 declare global {
@@ -18,8 +19,13 @@ declare global {
   }
 }
 
-export type RateLimitOptions = HttpOptions<Request, Response>;
-export type RateLimitMiddleware = RequestHandler & Controls<Request>;
+/** `Req` is for an app whose authentication adds to the request's type. */
+export type RateLimitOptions<Req = Request> = HttpOptions<Req, Response>;
+
+/** Typed on Node's own request, so that it leaves the types of a route's handlers as they are. */
+export interface RateLimitMiddleware extends Controls<IncomingMessage> {
+  (request: IncomingMessage, response: ServerResponse, next: NextFunction): void;
+}
 
 /**
  * Limits the requests that pass through it.
@@ -27,20 +33,22 @@ export type RateLimitMiddleware = RequestHandler & Controls<Request>;
  * @example
  * app.use(rateLimit({ limit: 100, window: "1m" }));
  */
-export function rateLimit(options: RateLimitOptions): RateLimitMiddleware {
-  const limiter = createHttpLimiter(options);
+export function rateLimit<Req extends IncomingMessage = Request>(
+  options: RateLimitOptions<Req>,
+): RateLimitMiddleware {
+  const limiter = createHttpLimiter(options as HttpOptions<unknown, Response>);
 
-  const middleware: RequestHandler = (request, response, next) => {
+  const middleware = (request: Request, response: Response, next: NextFunction): void => {
     const done = andThen(limiter.check(new ExpressExchange(request, response)), (outcome) => {
       if (outcome.action === "pass") next();
       else if (outcome.action === "refuse") response.end(JSON.stringify(outcome.body));
     });
-    // Express 4 ignores a rejected promise, and both versions read a falsy error as "go on".
-    if (isPromise(done)) done.then(undefined, (error) => next(error || new Error("Rejected")));
+    // Express 4 ignores a rejected promise.
+    if (isPromise(done)) done.then(undefined, next);
   };
 
   const controls = limiter.controls(
-    (request) => new ExpressExchange(request, request.res as Response),
+    (request) => new ExpressExchange(request as Request, (request as Request).res as Response),
   );
-  return Object.assign(middleware, controls);
+  return Object.assign(middleware, controls) as RateLimitMiddleware;
 }

@@ -1,7 +1,16 @@
 import { NodeExchange, type RateLimitInfo } from "@headgate/core";
 import type { Context } from "koa";
 
+/** What @koa/router keeps for each `use` and each route. */
+interface Layer {
+  readonly path: string | RegExp;
+  readonly methods: readonly string[];
+}
+
 export class KoaExchange extends NodeExchange<Context, Context["response"]> {
+  /** The names of the headers set so far. */
+  readonly fields: string[] = [];
+
   constructor(ctx: Context) {
     super(ctx, ctx.response, ctx.req, ctx.res);
   }
@@ -15,7 +24,12 @@ export class KoaExchange extends NodeExchange<Context, Context["response"]> {
   }
 
   override routePattern(): string | undefined {
-    return this.request._matchedRoute?.toString();
+    const { matched = [], _matchedRoute, method, mountPath = "" } = this.request;
+    // Inside `router.use`, the matched route is the middleware's own pattern.
+    const routes = (matched as Layer[]).filter((layer) => layer.methods.includes(method));
+    const route = routes.find((layer) => layer.path === _matchedRoute) ?? routes[0];
+    const pattern = route?.path ?? _matchedRoute;
+    return pattern === undefined ? undefined : `${mountPath}${pattern}`;
   }
 
   override user(): unknown {
@@ -33,6 +47,11 @@ export class KoaExchange extends NodeExchange<Context, Context["response"]> {
 
   override forwardedFor(): string | undefined {
     return this.header(this.request.app.proxyIpHeader.toLowerCase());
+  }
+
+  override setHeader(name: string, value: string): void {
+    super.setHeader(name, value);
+    this.fields.push(name);
   }
 
   override setStatus(status: number): void {

@@ -2,20 +2,33 @@ import {
   type Controls,
   createHttpLimiter,
   type HttpOptions,
+  isPromise,
   type RateLimitInfo,
 } from "@headgate/core";
-import type { Context, Middleware } from "koa";
+import type { Context, DefaultContext, DefaultState, Middleware, ParameterizedContext } from "koa";
+import { keepOnError } from "./error-headers.js";
 import { KoaExchange } from "./exchange.js";
 
-declare module "koa" {
-  interface DefaultState {
-    /** The decision of the limiters that this request has passed. */
-    rateLimit?: RateLimitInfo;
-  }
+/** For an app with a state type of its own to extend. */
+export interface RateLimitState {
+  /** The decision of the limiters that this request has passed. */
+  rateLimit?: RateLimitInfo;
 }
 
-export type RateLimitOptions = HttpOptions<Context, Context["response"]>;
-export type RateLimitMiddleware = Middleware & Controls<Context>;
+declare module "koa" {
+  interface DefaultState extends RateLimitState {}
+}
+
+export type RateLimitOptions<State = DefaultState, Custom = DefaultContext> = HttpOptions<
+  ParameterizedContext<State, Custom>,
+  Context["response"]
+>;
+
+export type RateLimitMiddleware<State = DefaultState, Custom = DefaultContext> = Middleware<
+  State,
+  Custom
+> &
+  Controls<ParameterizedContext<State, Custom>>;
 
 /**
  * Limits the requests that pass through it.
@@ -23,17 +36,20 @@ export type RateLimitMiddleware = Middleware & Controls<Context>;
  * @example
  * app.use(rateLimit({ limit: 100, window: "1m" }));
  */
-export function rateLimit(options: RateLimitOptions): RateLimitMiddleware {
-  const limiter = createHttpLimiter(options);
+export function rateLimit<State = DefaultState, Custom = DefaultContext>(
+  options: RateLimitOptions<State, Custom>,
+): RateLimitMiddleware<State, Custom> {
+  const limiter = createHttpLimiter(options as HttpOptions<Context, Context["response"]>);
 
   const middleware: Middleware = async (ctx, next) => {
-    const outcome = await limiter.check(new KoaExchange(ctx));
+    const exchange = new KoaExchange(ctx);
+    keepOnError(ctx, exchange.fields);
+    const checked = limiter.check(exchange);
+    const outcome = isPromise(checked) ? await checked : checked;
     if (outcome.action === "pass") await next();
     else if (outcome.action === "refuse") ctx.body = JSON.stringify(outcome.body);
   };
 
-  return Object.assign(
-    middleware,
-    limiter.controls((ctx) => new KoaExchange(ctx)),
-  );
+  const controls = limiter.controls((ctx) => new KoaExchange(ctx));
+  return Object.assign(middleware, controls) as RateLimitMiddleware<State, Custom>;
 }

@@ -1,0 +1,24 @@
+import { subscribe } from "node:diagnostics_channel";
+import type { FastifyInstance } from "fastify";
+import type { Route } from "./route.js";
+
+const ROUTES = Symbol.for("headgate.fastify.routes");
+
+/** The routes with options of their own, to check at start-up. The list grows as they come. */
+export function declaredRoutes(fastify: FastifyInstance & { [ROUTES]?: Route[] }): Route[] {
+  if (fastify[ROUTES] !== undefined) return fastify[ROUTES];
+  const routes: Route[] = [];
+  fastify[ROUTES] = routes;
+  fastify.addHook("onRoute", function ({ method, url, config }) {
+    const rateLimit = config?.rateLimit;
+    if (rateLimit === undefined || rateLimit === false) return;
+    routes.push({ server: this, config: { method, url, rateLimit } });
+  });
+  return routes;
+}
+
+// Routes that follow an un-awaited `register` are declared before the plugin loads. Fastify
+// announces each new app on this channel, early enough to hear of them too.
+subscribe("fastify.initialization", (message) => {
+  declaredRoutes((message as { fastify: FastifyInstance }).fastify);
+});

@@ -1,0 +1,47 @@
+import { NodeExchange, type RateLimitInfo } from "@headgate/core";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { fillPattern } from "./routed-path.js";
+import { trustsEveryHop } from "./trust.js";
+
+export class FastifyExchange extends NodeExchange<FastifyRequest, FastifyReply> {
+  constructor(request: FastifyRequest, reply: FastifyReply) {
+    super(request, reply, request.raw, reply.raw);
+  }
+
+  override target(): string {
+    return this.request.originalUrl;
+  }
+
+  override routedPath(): string {
+    const pattern = this.routePattern();
+    return pattern === undefined ? this.request.url : fillPattern(pattern, this.request.params);
+  }
+
+  override routePattern(): string | undefined {
+    return this.request.routeOptions.url;
+  }
+
+  override frameworkAddress(): string | undefined {
+    return this.request.ip;
+  }
+
+  override trustsEveryHop(): boolean {
+    return trustsEveryHop(this.request);
+  }
+
+  override responseHeader(name: string): string | undefined {
+    return this.response.getHeader(name)?.toString();
+  }
+
+  override setHeader(name: string, value: string): void {
+    this.response.header(name, value);
+  }
+
+  override setStatus(status: number): void {
+    this.response.code(status);
+  }
+
+  publish(info: RateLimitInfo): void {
+    this.request.rateLimit = info;
+  }
+}

@@ -1,0 +1,18 @@
+import { type Checkpoint, type Exchange, isPromise, type Outcome } from "@headgate/core";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { FastifyExchange } from "./exchange.js";
+import type { Hook } from "./route.js";
+
+/** In callback style: it needs no promise, and a request for which `done` is not called is over. */
+export function hookFor(checkpoint: Checkpoint<Exchange<FastifyRequest, FastifyReply>>): Hook {
+  return (request, reply, done) => {
+    const answer = (outcome: Outcome): void => {
+      if (outcome.action === "pass") done();
+      // As text, the body is out of reach of the route's response schema.
+      else if (outcome.action === "refuse") reply.send(JSON.stringify(outcome.body));
+    };
+    const outcome = checkpoint.check(new FastifyExchange(request, reply));
+    if (isPromise(outcome)) outcome.then(answer, done);
+    else answer(outcome);
+  };
+}

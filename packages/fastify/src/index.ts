@@ -1,0 +1,59 @@
+import type { Controls, RateLimitInfo } from "@headgate/core";
+import type { FastifyInstance, FastifyPluginAsync } from "fastify";
+import fastifyPlugin from "fastify-plugin";
+import { declaredRoutes } from "./declared-routes.js";
+import type { RateLimitOptions, RouteRateLimitOptions } from "./options.js";
+import { isRegistered, nearestRegistration, Registration } from "./registration.js";
+import { placeOf, type Route } from "./route.js";
+
+export type { RateLimitOptions, RouteRateLimitOptions };
+
+declare module "fastify" {
+  interface FastifyInstance {
+    /** `peek`, `reset` and `block`. */
+    rateLimit: Controls<FastifyRequest>;
+  }
+  interface FastifyRequest {
+    /** The decision of the rules that this request has passed. */
+    rateLimit: RateLimitInfo;
+  }
+  interface FastifyContextConfig {
+    /** Rules that add to the plugin's, or `false` for no limit at all. */
+    rateLimit?: RouteRateLimitOptions | false;
+  }
+}
+
+async function plugin(fastify: FastifyInstance, options: RateLimitOptions): Promise<void> {
+  if (isRegistered(fastify, options)) return;
+  const registration = new Registration(fastify, options);
+  fastify.addHook("onRequest", registration.onRequest);
+
+  if (fastify.hasDecorator("rateLimit")) fastify.rateLimit = registration.controls;
+  else fastify.decorate("rateLimit", registration.controls);
+  if (!fastify.hasRequestDecorator("rateLimit")) fastify.decorateRequest("rateLimit");
+
+  const routes = declaredRoutes(fastify);
+  fastify.addHook("onReady", async () => {
+    for (const route of routes.splice(0)) checkRoute(route);
+  });
+}
+
+function checkRoute(route: Route): void {
+  if (nearestRegistration(route.server)?.limiterOf(route) !== undefined) return;
+  throw new Error(
+    `headgate: ${placeOf(route)} has config.rateLimit, but rateLimit is registered only in a ` +
+      "plugin that does not hold this route. Register it on the app as well.",
+  );
+}
+
+/**
+ * Limits every route of the instance on which it is registered, and of that instance's children.
+ *
+ * @example
+ * await app.register(rateLimit, { limit: 100, window: "1m" });
+ * app.post("/login", { config: { rateLimit: { limit: 5, window: "15m" } } }, login);
+ */
+export const rateLimit: FastifyPluginAsync<RateLimitOptions> = fastifyPlugin(plugin, {
+  name: "headgate",
+  fastify: "5.x",
+});

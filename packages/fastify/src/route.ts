@@ -1,0 +1,54 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import type { RouteRateLimitOptions } from "./options.js";
+
+export type Hook = (
+  request: FastifyRequest,
+  reply: FastifyReply,
+  done: (error?: Error) => void,
+) => void;
+
+export interface Route {
+  /** The instance on which it was declared. */
+  readonly server: FastifyInstance;
+  /** A not-found handler has no method and no URL. */
+  readonly config: {
+    readonly method?: string | readonly string[];
+    readonly url?: string;
+    readonly rateLimit?: RouteRateLimitOptions | false;
+  };
+}
+
+/** Fastify's own record of a route, with its hooks in the order in which they run. */
+export interface LiveRoute extends Route {
+  preValidation: Hook[] | null;
+  preHandler: Hook[] | null;
+}
+
+let routeKey: symbol | undefined;
+
+/**
+ * The one thing read from Fastify's insides. Its public hooks cannot be put ahead of earlier ones,
+ * nor last on a route that was declared before the plugin loaded. A limit that ran on the wrong
+ * side of authentication would be a way round.
+ */
+export function routeOf(request: FastifyRequest): LiveRoute {
+  const fields = request as unknown as Record<symbol, LiveRoute>;
+  // Two copies of Fastify in one process have a symbol each.
+  if (routeKey === undefined || fields[routeKey] === undefined) routeKey = findRouteKey(request);
+  return fields[routeKey];
+}
+
+function findRouteKey(request: FastifyRequest): symbol {
+  const symbols = Object.getOwnPropertySymbols(request);
+  const key = symbols.find((symbol) => symbol.description === "fastify.context");
+  if (key !== undefined) return key;
+  throw new TypeError("headgate: Expected a request of Fastify 5. Give `request`, not its `raw`.");
+}
+
+/** Names a route alike in every process. Fastify derives HEAD routes, and a slash, from others. */
+export function placeOf({ config: { method = [], url } }: Route): string {
+  if (url === undefined) return "not found";
+  const methods = [method].flat();
+  const isRead = methods.includes("GET") || methods.includes("HEAD");
+  return `${isRead ? "GET" : methods.join()} ${url.replace(/(?<=.)\/$/, "")}`;
+}
