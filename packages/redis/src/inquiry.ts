@@ -1,7 +1,7 @@
-import { type Charge, stopsCall, type Usage } from "@headgate/core";
-import type { Call, Operation } from "./link/call.js";
+import { accounting, type Charge, stopsCall } from "@headgate/core";
+import { type Call, hasLog, type Operation } from "./link/call.js";
 import type { Reply } from "./link/reply.js";
-import type { Question } from "./link/wire.js";
+import { FLAG, type Question } from "./link/wire.js";
 import type { KnownUsage } from "./local/known-usage.js";
 import type { StandIn } from "./local/stand-in.js";
 
@@ -17,29 +17,43 @@ export class Inquiry implements Operation {
   ) {}
 
   write(call: Call): void {
-    call.begin(this.question, this.charges.length);
-    for (const charge of this.charges) {
-      const isKnown = this.known.find(charge.rule.name, charge.key) !== undefined;
-      call.charge(charge, isKnown || this.isRefusedElsewhere);
+    const { charges } = this;
+    for (let i = 0; i < charges.length; i++) {
+      const flags =
+        (this.#isWatched(charges[i]) ? FLAG.watched : 0) +
+        (i === charges.length - 1 ? FLAG.last : 0);
+      call.charge(this.question, charges[i], charges[i].cost, flags);
     }
   }
 
+  /** Takes the script's own steps on the usage that it found, which gives every figure. */
   read(reply: Reply): void {
-    const { charges, known } = this;
-    let usages: (Usage | undefined)[] | undefined;
+    const { charges, known, question } = this;
+    const { now } = reply;
+    const usages = charges.map((charge) => reply.usage(charge.quota));
+    for (let i = 0; i < charges.length; i++) accounting.judge(charges[i], usages[i], now);
+    const admitted = !charges.some(stopsCall);
+    const wasRefused = this.isRefusedElsewhere || (!admitted && question !== "peek");
     for (let i = 0; i < charges.length; i++) {
-      const usage = reply.results(charges[i]);
-      if (usage === undefined) continue;
-      usages ??= [];
-      usages[i] = usage;
+      const charge = charges[i];
+      charge.storeDown = false;
+      charge.retryAfterMs = 0;
+      if (question !== "peek") accounting.startBlock(charge, usages[i], now);
+      if (admitted && question === "consume" && charge.refusal === undefined) {
+        accounting.spend(charge, usages[i], now);
+      }
+      accounting.report(charge, usages[i], now);
+      if (wasRefused || known.size > 0) known.learn(charge, usages[i], reply, wasRefused);
     }
-    if (usages === undefined && known.size === 0) return;
-    const wasRefused = this.isRefusedElsewhere || charges.some(stopsCall);
-    for (let i = 0; i < charges.length; i++)
-      known.learn(charges[i], usages?.[i], reply, wasRefused);
   }
 
   fail(): void {
     this.standIn.decide(this.question, this.charges);
+  }
+
+  #isWatched({ rule, key, quota }: Charge): boolean {
+    return (
+      hasLog(quota) && (this.isRefusedElsewhere || this.known.find(rule.name, key) !== undefined)
+    );
   }
 }

@@ -7,7 +7,7 @@ import {
 } from "@headgate/core";
 import { consumeAcrossSlots, groupBySlot } from "./across-slots.js";
 import { Inquiry } from "./inquiry.js";
-import type { Call, Operation } from "./link/call.js";
+import type { Operation } from "./link/call.js";
 import type { RedisClient } from "./link/connection.js";
 import { Link } from "./link/link.js";
 import { openClient } from "./link/own-client.js";
@@ -156,8 +156,8 @@ export class RedisStore implements Store {
     distrust();
     return this.#submit(charge.key, {
       write(call) {
-        writeCharge(call, "correct", charge, at);
-        call.number(amount);
+        call.charge("correct", charge, amount);
+        call.number(at);
       },
       read: amount < 0 ? () => this.#known.forget(charge.rule.name, charge.key) : distrust,
       fail() {},
@@ -167,7 +167,10 @@ export class RedisStore implements Store {
   #renew(charge: Charge): MaybePromise<void> {
     if (charge.storeDown) return this.#standIn.renew(charge);
     return this.#submit(charge.key, {
-      write: (call) => writeCharge(call, "renew", charge, charge.at),
+      write(call) {
+        call.charge("renew", charge, charge.cost);
+        call.number(charge.at);
+      },
       read: (reply) => {
         charge.at = reply.number();
         this.#known.distrust(charge.rule.name, charge.key);
@@ -177,20 +180,11 @@ export class RedisStore implements Store {
   }
 
   /** Rejects unless Redis confirms. */
-  async #insist(
-    name: "reset" | "block",
-    rule: string,
-    key: string,
-    duration?: number,
-  ): Promise<void> {
+  async #insist(name: "reset" | "block", rule: string, key: string, duration = 0): Promise<void> {
     let failure: string | undefined;
     this.#known.distrust(rule, key);
     await this.#submit(key, {
-      write(call) {
-        call.begin(name);
-        call.usageKey(rule, key);
-        if (duration !== undefined) call.number(duration);
-      },
+      write: (call) => call.order(name, rule, key, duration),
       read: () => this.#known[name === "reset" ? "forget" : "distrust"](rule, key),
       fail: (reason) => (failure = reason),
     });
@@ -198,10 +192,4 @@ export class RedisStore implements Store {
     const error = new Error(`headgate: Redis did not confirm the ${name} (${failure}).`);
     throw Object.assign(error, { code: "HEADGATE_STORE_DOWN" });
   }
-}
-
-function writeCharge(call: Call, name: "correct" | "renew", charge: Charge, at: number): void {
-  call.begin(name, 1);
-  call.charge(charge);
-  call.number(at);
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Charge, Quota } from "@headgate/core";
 import type { KeyNames } from "./key-names.js";
 import type { Reply } from "./reply.js";
-import { CHARGE, OPERATION } from "./wire.js";
+import { FLAG, OPERATION } from "./wire.js";
 
 /** One thing asked of Redis. Exactly one of `read` and `fail` follows. */
 export interface Operation {
@@ -11,20 +11,25 @@ export interface Operation {
   fail(reason: string): void;
 }
 
+type OperationName = keyof typeof OPERATION;
+
 /** Small calls let this process fill the next while Redis works on the last. */
 const MOST_OPERATIONS = 32;
 /** Keeps a call far below 5 ms of Redis's time. A charge weighs 1, and one with a log more. */
 const MOST_WEIGHT = 160;
-const LOG_WEIGHT = 10;
+const LOG_WEIGHT = 8;
 const HEADER_BYTES = 24;
-/** A charge with its quota and two further numbers. */
-const LONGEST_ITEM = 64;
+const LONGEST_ITEM = 56;
 
 export function hasLog({ algorithm }: Quota): boolean {
   return algorithm.name === "sliding-log" || algorithm.name === "concurrency";
 }
 
-/** The operations that share one run of the script, and one promise. */
+/**
+ * The operations that share one run of the script, and one promise. Its input is a header and a row
+ * of items: operation, flags, the numbers of two keys and of a quota, and an amount. A quota is
+ * spelled out after the first item that uses it, and a correction or renewal ends in a time.
+ */
 export class Call {
   readonly keys: string[] = [];
   /** Resolves when every operation has its answer, from Redis or for want of it. */
@@ -33,7 +38,9 @@ export class Call {
 
   readonly #names: KeyNames;
   readonly #operations: Operation[] = [];
-  readonly #quotas = new Map<Quota, number>();
+  readonly #keyNumbers = new Map<string, number>();
+  /** The first charge with each quota and rule. */
+  readonly #samples: Charge[] = [];
   #bytes = Buffer.allocUnsafe(256);
   #length = HEADER_BYTES;
   #weight = 0;
@@ -63,31 +70,34 @@ export class Call {
     operation.write(this);
   }
 
-  begin(name: keyof typeof OPERATION, charges = 0): void {
-    this.#reserve((charges + 1) * LONGEST_ITEM);
-    this.#bytes[this.#length++] = OPERATION[name];
-    this.#length = this.#bytes.writeUInt16LE(charges, this.#length);
-    if (OPERATION[name] > OPERATION.peek) this.mark();
-  }
-
   /** Has the script leave a key behind, by which it knows this call if the client resends it. */
   mark(): void {
     this.#needsMark = true;
   }
 
-  charge({ rule, key, quota, cost }: Charge, isWatched = false): void {
-    const flags = (isWatched ? CHARGE.watched : 0) + (rule.shadow ? CHARGE.shadow : 0);
-    this.#bytes[this.#length++] = flags;
-    this.number(cost);
-    this.number(rule.blockFor);
-    this.#quota(quota);
-    this.usageKey(rule.name, key);
-    if (hasLog(quota)) this.keys.push(this.#names.pages(rule.name, key, quota.series));
-    this.#weight += hasLog(quota) ? LOG_WEIGHT : 1;
+  charge(name: OperationName, charge: Charge, amount: number, flags = 0): void {
+    const { rule, key, quota } = charge;
+    const usageKey = this.#keyNumber(this.#names.usage(rule.name, key));
+    const isLog = hasLog(quota);
+    const pagesKey = isLog ? this.#keyNumber(this.#names.pages(rule.name, key, quota.series)) : 0;
+    const sample = this.#samples.findIndex((each) => each.quota === quota && each.rule === rule);
+    this.#item(
+      name,
+      flags + (rule.shadow ? FLAG.shadow : 0),
+      usageKey,
+      pagesKey,
+      sample + 1,
+      amount,
+    );
+    this.#weight += isLog ? LOG_WEIGHT : 1;
+    if (sample !== -1) return;
+    this.#samples.push(charge);
+    for (const value of [quota.series, quota.limit, quota.capacity, rule.blockFor])
+      this.number(value);
   }
 
-  usageKey(rule: string, key: string): void {
-    this.keys.push(this.#names.usage(rule, key));
+  order(name: "reset" | "block", rule: string, key: string, duration: number): void {
+    this.#item(name, 0, this.#keyNumber(this.#names.usage(rule, key)), 0, 0, duration);
   }
 
   number(value: number): void {
@@ -121,15 +131,30 @@ export class Call {
     }
   }
 
-  /** A quota is spelled out once in a call, and from then on goes by its number. */
-  #quota(quota: Quota): void {
-    const known = this.#quotas.get(quota);
-    this.#length = this.#bytes.writeUInt16LE(known ?? 0, this.#length);
-    if (known !== undefined) return;
-    this.#quotas.set(quota, this.#quotas.size + 1);
-    this.number(quota.series);
-    this.number(quota.limit);
-    this.number(quota.capacity);
+  #keyNumber(name: string): number {
+    const known = this.#keyNumbers.get(name);
+    if (known !== undefined) return known;
+    this.#keyNumbers.set(name, this.keys.push(name));
+    return this.keys.length;
+  }
+
+  #item(
+    name: OperationName,
+    flags: number,
+    usageKey: number,
+    pagesKey: number,
+    quota: number,
+    amount: number,
+  ): void {
+    this.#reserve(LONGEST_ITEM);
+    const bytes = this.#bytes;
+    bytes[this.#length++] = OPERATION[name];
+    bytes[this.#length++] = flags;
+    this.#length = bytes.writeUInt16LE(usageKey, this.#length);
+    this.#length = bytes.writeUInt16LE(pagesKey, this.#length);
+    this.#length = bytes.writeUInt16LE(quota, this.#length);
+    this.number(amount);
+    if (OPERATION[name] > OPERATION.peek) this.mark();
   }
 
   #reserve(bytes: number): void {

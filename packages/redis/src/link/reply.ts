@@ -1,7 +1,8 @@
-import { type Charge, type Quota, type RefusalCause, Usage } from "@headgate/core";
-import { RESULT } from "./wire.js";
+import { type Quota, Usage } from "@headgate/core";
+import { hasLog } from "./call.js";
+import { BLOCK_SERIES, RECORD_BYTES } from "./wire.js";
 
-const REFUSALS: readonly (RefusalCause | undefined)[] = [undefined, "limit", "block"];
+const [SERIES, USED, CARRY, AT, EXPIRES_AT] = [0, 1, 2, 3, 4];
 
 /** Reads what the script returned, one operation after another. */
 export class Reply {
@@ -29,34 +30,37 @@ export class Reply {
     return this.#bytes.readDoubleLE(this.#position - 8);
   }
 
-  /** Fills in the charge's results. Returns its usage, if the script sent that too. */
-  results(charge: Charge): Usage | undefined {
-    const outcome = this.#bytes[this.#position++];
-    charge.refusal = REFUSALS[outcome % RESULT.spent];
-    charge.spent = (outcome & RESULT.spent) !== 0;
-    charge.at = this.number();
-    charge.delayMs = this.number();
-    charge.remaining = this.number();
-    charge.resetMs = this.number();
-    charge.retryAfterMs = this.number();
-    charge.storeDown = false;
-    return outcome & RESULT.withUsage ? this.#usage(charge.quota) : undefined;
+  /** The time by which the script decided. */
+  get now(): number {
+    return this.testTime ?? this.serverTime;
   }
 
-  #usage(quota: Quota): Usage {
+  /** A charge's usage from before the script changed it. Of a log, there is only an outline. */
+  usage(quota: Quota): Usage {
     const usage = new Usage();
-    const used = this.number();
-    usage.carry = this.number();
-    usage.at = this.number();
-    usage.expiresAt = this.number();
-    usage.blockedUntil = this.number();
+    const isBlocked = this.#field(SERIES) === BLOCK_SERIES;
+    usage.blockedUntil = isBlocked ? this.#field(EXPIRES_AT) : -Infinity;
+    if (isBlocked) this.#position += RECORD_BYTES;
+    const used = this.#field(USED);
+    usage.carry = this.#field(CARRY);
+    usage.at = this.#field(AT);
+    usage.expiresAt = this.#field(EXPIRES_AT);
+    this.#position += RECORD_BYTES;
+    if (hasLog(quota)) this.#readLog(usage, quota);
+    usage.used = used;
+    return usage;
+  }
+
+  #field(index: number): number {
+    return this.#bytes.readDoubleLE(this.#position + 8 * index);
+  }
+
+  #readLog(usage: Usage, quota: Quota): void {
     const entries = this.#bytes.readUInt16LE(this.#position);
     this.#position += 2;
     for (let entry = 0; entry < entries; entry++) {
       const chargedAt = this.number();
       quota.algorithm.add(usage, quota, this.number(), chargedAt);
     }
-    usage.used = used;
-    return usage;
   }
 }

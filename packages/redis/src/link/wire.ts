@@ -14,9 +14,14 @@ export const OPERATION = {
 
 export type Question = "consume" | "check" | "peek";
 
-/** Flags of a charge. The reply for a watched one holds its usage, as it does after a refusal. */
-export const CHARGE = { watched: 1, shadow: 2 } as const;
+export const FLAG = {
+  /** The reply is to show a log's oldest charges, as it does after a refusal. */
+  watched: 1,
+  shadow: 2,
+  /** The last charge of its request. */
+  last: 4,
+} as const;
 
-/** A result's first byte is the sum of one of these, or none, and of the `RESULT` flags. */
-export const REFUSED = { limit: 1, block: 2 } as const;
-export const RESULT = { spent: 4, withUsage: 8 } as const;
+export const RECORD_BYTES = 48;
+/** The series of the record that holds a block. */
+export const BLOCK_SERIES = -1;

@@ -53,11 +53,10 @@ export class KnownUsage {
     return this.#byRule.get(rule)?.get(storedKey(key));
   }
 
-  /** Takes in a charge that Redis has answered. `usage` is there if the reply held it. */
-  learn(charge: Charge, usage: Usage | undefined, reply: Reply, callWasRefused: boolean): void {
+  /** Takes in a charge that Redis has answered. */
+  learn(charge: Charge, usage: Usage, reply: Reply, callWasRefused: boolean): void {
     const before = this.find(charge.rule.name, charge.key);
     if (before !== undefined) this.#drop(before);
-    if (usage === undefined) return;
     const askedAt = reply.testTime ?? reply.sentAt;
     const watchedUntil = callWasRefused ? askedAt + WATCH_FOR : (before?.watchedUntil ?? -Infinity);
     if (watchedUntil <= askedAt) return;

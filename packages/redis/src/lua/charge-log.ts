@@ -1,145 +1,153 @@
+import { runs } from "./runs.js";
+
 /**
- * A log is made of runs: strings of packed (time, cost) entries in time order.
+ * A log of any length, at nearly the cost of a short one. Its two busy ends lie in the record:
+ * `head` is the run of the oldest charges and `tail` that of the newest. A short log is all tail.
  *
- * - `tail` is the run of the newest charges. It lies in the record, and a short log has no more.
- * - A full tail becomes a page, a run in the hash `key`, under the time of its last charge.
- * - `index` is a run in the record too, with one entry for each page: that time and its whole cost.
- *
- * Pages grow with their number, so no question reads more than about the square root of the log.
- * Changed pages wait in `pages` until the record is saved; a refusal therefore writes nothing.
+ * What lies between is in pages: runs in a hash, each named by a time that none of its charges is
+ * later than. The hash's `index` is a run too, with each page's name and whole cost. The record
+ * keeps only a `summary` of it, so the hash is touched once in a page's worth of decisions.
  */
 export const chargeLog: string = /* lua */ `
 local function chargeLog()
-  local ENTRY, WIDTH, SHORTEST_PAGE = "<dd", 16, 32 * 16
+  ${runs}
+  local PAGE, INDEX = 32 * WIDTH, "index"
   local Log = {}
 
-  -- The position of the first entry at or after a time.
-  local function seek(run, time)
-    local low, high = 0, #run / WIDTH
-    if high == 0 or decode("<d", run, #run - WIDTH + 1) < time then return #run + 1 end
-    while low < high do
-      local middle = floor((low + high) / 2)
-      if decode("<d", run, middle * WIDTH + 1) >= time then high = middle else low = middle + 1 end
+  -- If Redis has evicted the hash, one entry stands in: the same cost, leaving no sooner.
+  local function fetch(log, name, standIn)
+    log.fetched = log.fetched or {}
+    local run = log.fetched[name] or redis.call("HGET", log.key, name) or standIn
+    log.fetched[name] = run
+    return run
+  end
+
+  -- Changes wait until the record is saved, so a refusal writes nothing.
+  local function store(log, name, run)
+    log.fetched, log.changed = log.fetched or {}, log.changed or {}
+    log.fetched[name], log.changed[name] = run, run
+  end
+
+  local function pagedCost(log) return log.summary == "" and 0 or decode("<d", log.summary, 9) end
+
+  local function indexOf(log)
+    return log.summary == "" and "" or fetch(log, INDEX, log.summary:sub(1, WIDTH))
+  end
+
+  local function setIndex(log, index, amount)
+    store(log, INDEX, index)
+    log.summary = index == "" and "" or encode("<ddd", lastTime(index), pagedCost(log) + amount, #index)
+  end
+
+  local function pageAt(log, position)
+    local entry = indexOf(log):sub(position, position + WIDTH - 1)
+    local name = entry:sub(1, 8)
+    return fetch(log, name, entry), name, (decode("<d", entry, 9))
+  end
+
+  local function setPage(log, name, run, amount)
+    store(log, name, run)
+    setIndex(log, change(indexOf(log), timeAt(name, 1), amount), amount)
+  end
+
+  local function takePage(log, position)
+    local run, name, cost = pageAt(log, position)
+    setPage(log, name, "", -cost)
+    return run, cost
+  end
+
+  -- Pages grow with the index, which keeps it short even for a million charges.
+  local function sealFullTail(log)
+    if #log.tail <= PAGE or (log.summary ~= "" and #log.tail * 16 <= decode("<d", log.summary, 17)) then
+      return
     end
-    return low * WIDTH + 1
+    local run = log.tail:sub(1, -WIDTH - 1)
+    local _, cost = cut(run, huge)
+    log.tail = log.tail:sub(-WIDTH)
+    setPage(log, run:sub(-WIDTH, -9), run, cost)
   end
 
-  -- Changes the cost at a time, but not to below 0. Returns the new run and the change made.
-  local function change(run, time, amount)
-    local position = seek(run, time)
-    local cost, rest = 0, position
-    if position <= #run and decode("<d", run, position) == time then
-      cost, rest = decode("<d", run, position + 8)
+  local function changePage(log, position, time, amount)
+    local before, name = pageAt(log, position)
+    local run, changed = change(before, time, amount)
+    setPage(log, name, run, changed)
+    -- Released slots thin pages out, and a thin one joins the next.
+    if run == "" or #run > PAGE / 4 or position + WIDTH > #indexOf(log) then return changed end
+    local nextRun, nextName = pageAt(log, position + WIDTH)
+    if #run + #nextRun <= PAGE then
+      local _, cost = takePage(log, position)
+      setPage(log, nextName, run .. nextRun, cost)
     end
-    amount = max(amount, -cost)
-    local entry = cost + amount > 0 and encode(ENTRY, time, cost + amount) or ""
-    return run:sub(1, position - 1) .. entry .. run:sub(rest), amount
-  end
-
-  -- Returns what is left of a run after a time, and the cost cut off.
-  local function cut(run, time)
-    local position, dropped = 1, 0
-    while position <= #run do
-      local at, cost = decode(ENTRY, run, position)
-      if at > time then break end
-      position, dropped = position + WIDTH, dropped + cost
-    end
-    return position == 1 and run or run:sub(position), dropped
-  end
-
-  -- The position at which the costs add up to an amount, and how much of it falls to that entry.
-  local function reach(run, amount)
-    for position = 1, #run, WIDTH do
-      local cost = decode("<d", run, position + 8)
-      if cost >= amount then return position, amount end
-      amount = amount - cost
-    end
-    return #run + 1, amount
-  end
-
-  -- The run for a position in the index, and its name. Past the index lies the tail.
-  local function runAt(log, position)
-    if position > #log.index then return log.tail end
-    local name = log.index:sub(position, position + 7)
-    -- If Redis has evicted the page, its index entry stands in: the same cost, leaving no sooner.
-    log.read[name] = log.pages[name] or log.read[name] or redis.call("HGET", log.key, name)
-      or log.index:sub(position, position + WIDTH - 1)
-    return log.read[name], name
-  end
-
-  local function replace(log, name, run, amount)
-    if not name then log.tail = run return end
-    log.pages[name] = run
-    log.index = change(log.index, decode("<d", name), amount)
-  end
-
-  -- Released slots thin pages out. Joining them keeps the index short.
-  local function joinWithNext(log, position)
-    local run, name = runAt(log, position)
-    local nextRun, nextName = runAt(log, position + WIDTH)
-    if #run + #nextRun > SHORTEST_PAGE then return end
-    local cost = decode("<d", log.index, position + 8)
-    replace(log, name, "", -cost)
-    replace(log, nextName, run .. nextRun, cost)
-  end
-
-  local function sealTail(log)
-    local _, cost = cut(log.tail, huge)
-    replace(log, log.tail:sub(-WIDTH, -9), log.tail, cost)
-    log.tail = ""
+    return changed
   end
 
   -- Removes the charges made up to a time, and returns their cost.
   function Log.dropThrough(log, time)
-    local index, ofPages = cut(log.index, time)
-    for position = 1, #log.index - #index, WIDTH do
-      log.pages[log.index:sub(position, position + 7)] = ""
+    local dropped, more
+    log.head, dropped = cut(log.head, time)
+    if log.head == "" and log.summary ~= "" then
+      local index = indexOf(log)
+      local kept, ofPages = cut(index, time)
+      for position = 1, #index - #kept, WIDTH do store(log, index:sub(position, position + 7), "") end
+      setIndex(log, kept, -ofPages)
+      log.head, more = cut(kept == "" and "" or takePage(log, 1), time)
+      dropped = dropped + ofPages + more
     end
-    log.index = index
-    local run, name = runAt(log, 1)
-    local rest, ofRun = cut(run, time)
-    if ofRun > 0 then replace(log, name, rest, -ofRun) end
-    return ofPages + ofRun
+    log.tail, more = cut(log.tail, time)
+    return dropped + more
   end
 
   -- The time of the earliest charge that has at most a cost after it, in a log of this total.
   function Log.timeLeaving(log, cost, total)
     if cost == 0 then
-      local run = log.tail ~= "" and log.tail or runAt(log, #log.index - WIDTH + 1)
-      return (decode("<d", run, #run - WIDTH + 1))
+      if log.tail ~= "" then return lastTime(log.tail) end
+      return lastTime(log.summary == "" and log.head or pageAt(log, #indexOf(log) - WIDTH + 1))
     end
-    local position, amount = reach(log.index, total - cost)
-    local run = runAt(log, position)
-    return (decode("<d", run, (reach(run, amount))))
+    local position, amount = reach(log.head, total - cost)
+    if position then return timeAt(log.head, position) end
+    if amount > pagedCost(log) then return timeAt(log.tail, reach(log.tail, amount - pagedCost(log))) end
+    position, amount = reach(indexOf(log), amount)
+    local page = pageAt(log, position)
+    return timeAt(page, reach(page, amount))
   end
 
   -- Changes the cost at a time, but not to below 0. Returns the change made.
   function Log.add(log, time, amount)
-    local position = seek(log.index, time)
-    local before, name = runAt(log, position)
-    local run, changed = change(before, time, amount)
-    replace(log, name, run, changed)
-    if name and run ~= "" and #run < #before and #run <= SHORTEST_PAGE / 2 then
-      joinWithNext(log, position)
+    local changed
+    if time <= lastTime(log.head) then
+      log.head, changed = change(log.head, time, amount)
+    elseif log.summary ~= "" and time <= timeAt(log.summary, 1) then
+      changed = changePage(log, seek(indexOf(log), time), time, amount)
+    else
+      log.tail, changed = change(log.tail, time, amount)
+      sealFullTail(log)
     end
-    if #log.tail > max(SHORTEST_PAGE, #log.index) then sealTail(log) end
     return changed
   end
 
-  -- A short run of the same total. It is exact for the oldest charges, and for the times at which
-  -- the log is down to the target and to 0.
-  function Log.outline(log, target, total)
-    local run = runAt(log, 1)
-    if log.index ~= "" then run = run .. runAt(log, 1 + WIDTH) end
-    run = run:sub(1, SHORTEST_PAGE)
-    local _, covered = cut(run, huge)
-    for _, left in ipairs({ target, 0 }) do
-      if total - left > covered then
-        run = run .. encode(ENTRY, Log.timeLeaving(log, left, total), total - left - covered)
-        covered = total - left
-      end
+  -- A short run of the same total. It is exact for the times at which the log is down to the
+  -- target and to 0 and, if asked, for its oldest charges.
+  function Log.outline(log, target, total, withOldest)
+    local run, covered, _ = "", 0, nil
+    if withOldest then
+      run = (log.head .. (log.summary == "" and log.tail or pageAt(log, 1))):sub(1, PAGE)
+      _, covered = cut(run, huge)
     end
-    return run
+    if target > 0 and total - target > covered then
+      run = run .. encode(ENTRY, Log.timeLeaving(log, target, total), total - target - covered)
+      covered = total - target
+    end
+    if total == covered then return run end
+    return run .. encode(ENTRY, Log.timeLeaving(log, 0, total), total - covered)
+  end
+
+  function Log.savePages(log, lifetime)
+    -- Pages that no summary speaks of are left over from before a reset.
+    if not log.hadPages then redis.call("UNLINK", log.key) end
+    for name, run in pairs(log.changed) do
+      if run == "" then redis.call("HDEL", log.key, name) else redis.call("HSET", log.key, name, run) end
+    end
+    redis.call("PEXPIRE", log.key, lifetime)
   end
 
   return Log

@@ -1,107 +1,102 @@
-import { CHARGE, OPERATION, RESULT } from "../link/wire.js";
+import { FLAG, OPERATION } from "../link/wire.js";
+import { correct } from "./accounting.js";
+import { RECORD } from "./records.js";
 
-/** Reads each operation of a call, carries it out and adds its results to the reply. */
+/** Reads each item of a call, carries it out and adds to the reply. `Call` describes the input. */
 export const operations: string = /* lua */ `
--- By the code in a series. Building an algorithm takes time, so a call builds only those it meets.
-local ALGORITHMS = {
-  [0] = tokenBucket, leakyBucket, fixedWindow, slidingLog, slidingCounter, concurrency,
-  fixedWindow, fixedWindow,
-}
-local algorithms, quotas, charges, keysRead = {}, {}, {}, 0
-
-local function nextKey()
-  keysRead = keysRead + 1
-  return KEYS[keysRead]
-end
+local algorithms, quotas = {}, {}
 
 local function readQuota()
-  local series, limit, capacity
-  series, limit, capacity, cursor = decode("<ddd", input, cursor)
+  local series, limit, capacity, blockFor
+  series, limit, capacity, blockFor, cursor = decode("<dddd", input, cursor)
   local code = series % 8
-  algorithms[code] = algorithms[code] or ALGORITHMS[code]()
+  -- Building an algorithm takes time, so a call builds only those it meets.
+  algorithms[code] = algorithms[code]
+    or code <= 1 and tokenBucket()
+    or (code == 3 or code == 5) and slidingLog()
+    or code == 4 and slidingCounter()
+    or fixedWindow()
   quotas[#quotas + 1] = {
-    algorithm = algorithms[code], limit = limit, capacity = capacity, window = (series - code) / 8,
-    calendar = code == 6 and "month" or code == 7 and "year", series = series, hasLog = hasLog(series),
+    algorithm = algorithms[code], series = series, limit = limit, capacity = capacity,
+    window = (series - code) / 8, calendar = code == 6 and "month" or code == 7 and "year",
+    blockFor = blockFor,
   }
   return quotas[#quotas]
 end
 
--- Tables are made at their full size and reused, since growing one costs more than a decision.
-local function readCharge(place)
-  local charge = charges[place] or {
-    quota = false, cost = 0, blockFor = 0, flags = 0, refusal = false, spent = false, at = 0, delayMs = 0,
-    usage = {
-      key = "", series = 0, others = "", othersExpireAt = 0, log = false,
-      used = 0, carry = 0, at = 0, since = 0, expiresAt = 0, blockedUntil = 0,
-    },
-  }
-  charges[place] = charge
-  local number
-  charge.flags, charge.cost, charge.blockFor, number, cursor = decode("<BddH", input, cursor)
-  local quota = quotas[number] or readQuota()
-  charge.quota, charge.spent, charge.delayMs = quota, false, 0
-  load(charge.usage, nextKey(), quota.series, quota.hasLog and nextKey())
-  return charge
-end
+-- The second step for one charge. The reply gets its usage as it was before.
+local function conclude(usage, operation, admitted)
+  local quota, cost, log = usage.quota, usage.cost, usage.log
+  if usage.block then reply[#reply + 1] = usage.block end
+  if log then
+    local withOldest = usage.isWatched or not admitted
+    local outline = quota.algorithm.Log.outline(log, quota.capacity - cost, usage.used, withOldest)
+    reply[#reply + 1] = encode(
+      "${RECORD}Hc0", quota.series, usage.used, 0, usage.at, usage.expiresAt, 0, #outline / 16, outline
+    )
+  else reply[#reply + 1] = usage.record end
 
-local function readNumber()
-  local number
-  number, cursor = decode("<d", input, cursor)
-  return number
-end
-
-local function writeUsage(charge, usage)
-  local outline = usage.log
-    and charge.quota.algorithm.outline(usage, max(0, charge.quota.capacity - charge.cost)) or ""
-  reply[#reply + 1] = encode(
-    "<dddddH", usage.used, usage.carry, usage.at, usage.expiresAt, usage.blockedUntil, #outline / 16
-  ) .. outline
-end
-
-local function decide(operation, count)
-  local admitted = true
-  for place = 1, count do
-    local charge = readCharge(place)
-    judge(charge, charge.usage, now)
-    if charge.refusal and charge.flags < ${CHARGE.shadow} then admitted = false end
-  end
-  local maySpend = admitted and operation == ${OPERATION.consume}
-  local mayBlock = operation ~= ${OPERATION.peek}
-  for place = 1, count do
-    local charge = charges[place]
-    local usage = charge.usage
-    if charge.refusal then
-      if mayBlock and startBlock(charge, usage, now) then saveBlock(usage.key, usage.blockedUntil) end
-    elseif maySpend and spend(charge, usage, now) then save(usage) end
-
-    local withUsage = (mayBlock and not admitted) or charge.flags % 2 == ${CHARGE.watched}
-    local outcome = (charge.refusal or 0)
-      + (charge.spent and ${RESULT.spent} or 0) + (withUsage and ${RESULT.withUsage} or 0)
-    reply[#reply + 1] = encode("<Bddddd", outcome, charge.at, charge.delayMs, report(charge, usage, now))
-    if withUsage then writeUsage(charge, usage) end
+  if usage.block or operation == ${OPERATION.peek} then return end
+  if not usage.fits then
+    if quota.blockFor > 0 then saveBlock(usage.key, quota.blockFor) end
+  elseif admitted and operation == ${OPERATION.consume} and cost > 0 and quota.limit ~= huge then
+    add(usage, quota, usage.counted, cost, usage.at)
+    save(usage, quota)
   end
 end
 
 -- firstRunAt is set when the client has sent this call before: then nothing is given back again.
-local function amend(operation, firstRunAt)
+local function amend(operation, usage, quota, amount, firstRunAt)
+  ${correct}
+  local chargedAt
+  chargedAt, cursor = decode("<d", input, cursor)
   if operation == ${OPERATION.correct} then
-    local charge, chargedAt, amount = readCharge(1), readNumber(), readNumber()
-    if not firstRunAt and correct(charge.quota, chargedAt, amount, charge.usage, now) then
-      save(charge.usage)
-    end
-  elseif operation == ${OPERATION.renew} then
-    local charge, chargedAt = readCharge(1), readNumber()
-    if not firstRunAt then
-      renew(charge.quota, chargedAt, charge.cost, charge.usage, now)
-      save(charge.usage)
-    end
-    reply[#reply + 1] = encode("<d", firstRunAt or charge.usage.at)
-  elseif operation == ${OPERATION.reset} then
-    local key = nextKey()
-    if not firstRunAt then put(key, false, now) end
+    if not firstRunAt and correct(usage, quota, amount, chargedAt) then save(usage, quota) end
+    return
+  end
+  if not firstRunAt then
+    correct(usage, quota, -amount, chargedAt)
+    add(usage, quota, quota.algorithm.used(usage, quota), amount, usage.at)
+    save(usage, quota)
+  end
+  reply[#reply + 1] = encode("<d", firstRunAt or usage.at)
+end
+
+local mark = markFor > 0 and KEYS[#KEYS]
+local firstRunAt = mark and tonumber(stored[#KEYS] or "")
+if mark and not firstRunAt then redis.call("SET", mark, now, "PX", markFor) end
+
+local usages, count, admitted = {}, 0, true
+while cursor <= #input do
+  local operation, flags, key, pagesKey, number, amount
+  operation, flags, key, pagesKey, number, amount, cursor = decode("<BBHHHd", input, cursor)
+  if operation == ${OPERATION.reset} then
+    if not firstRunAt then values[key] = false end
   elseif operation == ${OPERATION.block} then
-    local key, duration = nextKey(), readNumber()
-    if not firstRunAt then saveBlock(key, now + duration) end
+    if not firstRunAt then saveBlock(key, amount) end
+  else
+    -- Made at full size and reused, since growing a table costs more than a decision.
+    local quota, usage = quotas[number] or readQuota(), usages[count + 1] or {
+      key = 0, record = "", others = "", block = false, log = false,
+      used = 0, carry = 0, at = 0, expiresAt = 0, since = 0,
+      quota = false, cost = 0, counted = 0, fits = true, isWatched = false,
+    }
+    usages[count + 1] = usage
+    load(usage, key, quota.series, pagesKey > 0 and KEYS[pagesKey])
+    if operation > ${OPERATION.peek} then amend(operation, usage, quota, amount, firstRunAt)
+    else
+      advance(usage, quota)
+      local counted = quota.algorithm.used(usage, quota)
+      local fits = amount == 0 or counted + amount <= quota.capacity
+      usage.quota, usage.cost, usage.counted, usage.fits = quota, amount, counted, fits
+      usage.isWatched = flags % 2 == ${FLAG.watched}
+      if (usage.block or not fits) and flags % 4 < ${FLAG.shadow} then admitted = false end
+      count = count + 1
+      if flags >= ${FLAG.last} then
+        for place = 1, count do conclude(usages[place], operation, admitted) end
+        count, admitted = 0, true
+      end
+    end
   end
 end
 `;

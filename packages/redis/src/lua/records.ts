@@ -1,93 +1,98 @@
+import { BLOCK_SERIES, RECORD_BYTES } from "../link/wire.js";
+
+/** series, used, carry, at, expiresAt, since. */
+export const RECORD = "<dddddd";
+/** A log's head, summary and tail, each after its length. */
+const RUNS = "<I4c0I4c0I4c0";
+/** Redis expires keys by its own clock, which a test's clock does not move. */
+const TEST_LIFETIME = 86_400_000;
+
 /**
  * Format version 1. A key's value is a row of records, one for each series in use and nearly always
- * just one. A block is a record too, of series -1. Keys are read once, before the first operation,
- * and those that changed are written once, after the last.
+ * just one. A block is a record too. A log's record holds more, after its fixed part. All keys are
+ * read before the first operation, and those that changed are written after the last.
  */
 export const records: string = /* lua */ `
--- series, used, carry, at, expiresAt, since.
-local RECORD = "<dddddd"
--- After the record of a log: its index and its tail, each with its length.
-local RUNS = "<I4c0I4c0"
-local BLOCK_SERIES = -1
+local stored = redis.call("MGET", unpack(KEYS))
+local values = { unpack(stored) }
+local NO_USAGE = encode("${RECORD}", 0, 0, 0, 0, -huge, 0)
 
-local values, expiries, changedKeys = {}, {}, {}
-for position, value in ipairs(redis.call("MGET", unpack(KEYS))) do values[KEYS[position]] = value end
-
-local function hasLog(series) return series % 8 == 3 or series % 8 == 5 end
-
-local function openLog(key, index, tail)
-  return { key = key, index = index, tail = tail, hadPages = index ~= "", read = {}, pages = {} }
+-- Returns the series and the expiry of the record at a position, and where the next begins.
+local function skim(value, position)
+  local series, _, _, _, expiresAt, _, after = decode("${RECORD}", value, position)
+  if series % 8 == 3 or series % 8 == 5 then
+    for _ = 1, 3 do after = after + 4 + decode("<I4", value, after) end
+  end
+  return series, expiresAt, after
 end
 
--- Redis expires keys by its own clock, which a test's clock does not move.
-local function lifetime(expiresAt)
-  return string.format("%d", expiresAt - now + (isTestClock and DAY or 0))
-end
-
-local function isOver(expiresAt) return expiresAt <= now and not isTestClock end
-
--- Fills in a working copy of one series. The key's other records ride along, as they are.
-local function load(usage, key, series, logKey)
-  usage.key, usage.series, usage.others, usage.othersExpireAt = key, series, "", -huge
-  usage.used, usage.carry, usage.at, usage.since = 0, 0, 0, 0
-  usage.expiresAt, usage.blockedUntil = -huge, -huge
-  local value, position, ownIndex, ownTail = values[key] or "", 1, "", ""
+-- Fills in a working copy of one series. The key's other records ride along as they are.
+local function load(usage, key, series, pagesKey)
+  local value, record, others, block = values[key] or "", NO_USAGE, "", false
+  local position, runsAt, _ = 1, nil, nil
+  if #value == ${RECORD_BYTES} and decode("<d", value) == series then record, position = value, huge end
   while position <= #value do
-    local its, used, carry, at, expiresAt, since, after = decode(RECORD, value, position)
-    local index, tail
-    if hasLog(its) then index, tail, after = decode(RUNS, value, after) end
+    local its, expiresAt, after = skim(value, position)
     if its == series then
-      usage.used, usage.carry, usage.at, usage.since = used, carry, at, since
-      usage.expiresAt, ownIndex, ownTail = expiresAt, index, tail
-    elseif not isOver(expiresAt) then
-      if its == BLOCK_SERIES then usage.blockedUntil = expiresAt end
-      usage.others = usage.others .. value:sub(position, after - 1)
-      usage.othersExpireAt = max(usage.othersExpireAt, expiresAt)
+      runsAt = position + ${RECORD_BYTES}
+      record = value:sub(position, runsAt - 1)
+    elseif expiresAt > now or isTestClock then
+      others = others .. value:sub(position, after - 1)
+      if its == ${BLOCK_SERIES} and expiresAt > now then block = value:sub(position, after - 1) end
     end
     position = after
   end
-  usage.log = logKey and openLog(logKey, ownIndex, ownTail) or false
-  return usage
+  usage.key, usage.record, usage.others, usage.block, usage.log = key, record, others, block, false
+  _, usage.used, usage.carry, usage.at, usage.expiresAt, usage.since = decode("${RECORD}", record)
+  if not pagesKey then return end
+  local head, summary, tail = "", "", ""
+  if runsAt then head, summary, tail = decode("${RUNS}", value, runsAt) end
+  usage.log = { key = pagesKey, head = head, summary = summary, tail = tail, hadPages = summary ~= "" }
 end
 
-local function put(key, value, expiresAt)
-  if not expiries[key] then changedKeys[#changedKeys + 1] = key end
-  values[key], expiries[key] = value, expiresAt
-end
-
-local function savePages(log, expiresAt)
-  if not next(log.pages) then return end
-  -- Pages that no index names are left over from before a reset.
-  if not log.hadPages then redis.call("UNLINK", log.key) end
-  for name, run in pairs(log.pages) do
-    if run == "" then redis.call("HDEL", log.key, name) else redis.call("HSET", log.key, name, run) end
+-- Milliseconds until Redis may drop a value. It ends on a whole second, and so seldom changes.
+local function lifetime(value)
+  local last, position = -1, 1
+  while position <= #value do
+    local _, expiresAt, after = skim(value, position)
+    if expiresAt > last then last = expiresAt end
+    position = after
   end
-  redis.call("PEXPIRE", log.key, lifetime(max(expiresAt, now)))
+  if isTestClock then return math.max(0, last - now) + ${TEST_LIFETIME} end
+  return last - last % 1000 + 1000 - now
 end
 
-local function save(usage)
-  local expiresAt, log = usage.expiresAt, usage.log
-  local value = encode(RECORD, usage.series, usage.used, usage.carry, usage.at, expiresAt, usage.since)
+local function save(usage, quota)
+  local log = usage.log
+  local value =
+    encode("${RECORD}", quota.series, usage.used, usage.carry, usage.at, usage.expiresAt, usage.since)
   if log then
-    savePages(log, expiresAt)
-    value = value .. encode("<I4", #log.index) .. log.index .. encode("<I4", #log.tail) .. log.tail
+    value = value .. encode("<I4", #log.head) .. log.head .. encode("<I4", #log.summary) .. log.summary
+      .. encode("<I4", #log.tail) .. log.tail
+    if log.changed then quota.algorithm.Log.savePages(log, lifetime(value)) end
   end
-  if usage.others == "" then put(usage.key, value, expiresAt)
-  else put(usage.key, value .. usage.others, max(expiresAt, usage.othersExpireAt)) end
+  values[usage.key] = usage.others == "" and value or value .. usage.others
 end
 
-local function saveBlock(key, blockedUntil)
-  local block = load({}, key, BLOCK_SERIES)
-  block.expiresAt = blockedUntil
-  save(block)
+local function saveBlock(key, duration)
+  local block = {}
+  load(block, key, ${BLOCK_SERIES})
+  block.expiresAt = now + duration
+  save(block, { series = ${BLOCK_SERIES} })
 end
+`;
 
-local function writeChangedKeys()
-  for position = 1, #changedKeys do
-    local key = changedKeys[position]
-    local value, expiresAt = values[key], expiries[key]
-    if not value or isOver(expiresAt) then redis.call("DEL", key)
-    else redis.call("SET", key, value, "PX", lifetime(expiresAt)) end
+export const writeChangedKeys: string = /* lua */ `
+local call = redis.call
+for key, name in ipairs(KEYS) do
+  local value, before = values[key], stored[key]
+  if value ~= before then
+    local left = value and lifetime(value) or 0
+    if left <= 0 then call("DEL", name)
+    -- Leaving the expiry alone takes Redis a third of the time.
+    elseif before and #before == #value and not isTestClock and lifetime(before) == left then
+      call("SETRANGE", name, "0", value)
+    else call("PSETEX", name, string.format("%d", left), value) end
   end
 end
 `;

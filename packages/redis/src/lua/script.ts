@@ -1,12 +1,10 @@
 import { createHash } from "node:crypto";
-import { OPERATION } from "../link/wire.js";
 import { accounting } from "./accounting.js";
 import { arithmetic } from "./arithmetic.js";
-import { calendar } from "./calendar.js";
 import { chargeLog } from "./charge-log.js";
 import { fixedWindow } from "./fixed-window.js";
 import { operations } from "./operations.js";
-import { records } from "./records.js";
+import { records, writeChangedKeys } from "./records.js";
 import { slidingCounter } from "./sliding-counter.js";
 import { slidingLog } from "./sliding-log.js";
 import { tokenBucket } from "./token-bucket.js";
@@ -25,25 +23,10 @@ local isTestClock = testTime ~= math.huge
 local now = isTestClock and testTime or serverTime
 `;
 
-const closing = /* lua */ `
-local mark = markFor > 0 and KEYS[#KEYS]
-local firstRunAt = mark and tonumber(values[mark] or "")
-if mark and not firstRunAt then redis.call("SET", mark, now, "PX", markFor) end
-
-while cursor <= #input do
-  local operation, count
-  operation, count, cursor = decode("<BH", input, cursor)
-  if operation <= ${OPERATION.peek} then decide(operation, count) else amend(operation, firstRunAt) end
-end
-writeChangedKeys()
-return table.concat(reply)
-`;
-
 /** The one script. Each algorithm is the twin of its namesake in core, where it is explained. */
 export const SCRIPT: string = [
   opening,
   arithmetic,
-  calendar,
   tokenBucket,
   fixedWindow,
   slidingCounter,
@@ -52,7 +35,8 @@ export const SCRIPT: string = [
   records,
   accounting,
   operations,
-  closing,
+  writeChangedKeys,
+  "return table.concat(reply)",
 ].join("");
 
 export const SCRIPT_SHA: string = createHash("sha1").update(SCRIPT).digest("hex");

@@ -1,6 +1,7 @@
 export const slidingCounter: string = /* lua */ `
 local function slidingCounter()
   local algorithm = fixedWindow()
+  local windowEnd = algorithm.windowEnd
 
   function algorithm.advance(usage, quota, now)
     if now < windowEnd(quota, usage.at) then return end
@@ -13,13 +14,9 @@ local function slidingCounter()
     return usage.used + quotient(usage.carry, inView, roundUp, quota.window)
   end
 
-  function algorithm.timeUntil(usage, quota, target)
-    local window = quota.window
+  function algorithm.timeUntilEmpty(usage, quota)
     local toEnd = windowEnd(quota, usage.at) - usage.at
-    if usage.used <= target then
-      return toEnd - quotient(target - usage.used, window, 0, usage.carry)
-    end
-    return toEnd + window - quotient(target, window, 0, usage.used)
+    return usage.used == 0 and toEnd or toEnd + quota.window
   end
 
   return algorithm

@@ -1,9 +1,9 @@
+/** Serves concurrency too, which differs only in what it reports. */
 export const slidingLog: string = /* lua */ `
 local function slidingLog()
   local Log = chargeLog()
   return {
-    queues = false,
-    longestRetry = huge,
+    Log = Log,
 
     advance = function(usage, quota, now)
       usage.used = usage.used - Log.dropThrough(usage.log, now - quota.window)
@@ -11,8 +11,8 @@ local function slidingLog()
 
     used = function(usage) return usage.used end,
 
-    timeUntil = function(usage, quota, target)
-      return Log.timeLeaving(usage.log, target, usage.used) + quota.window - usage.at
+    timeUntilEmpty = function(usage, quota)
+      return Log.timeLeaving(usage.log, 0, usage.used) + quota.window - usage.at
     end,
 
     isOpen = function(usage, quota, chargedAt) return usage.at - chargedAt < quota.window end,
@@ -20,14 +20,6 @@ local function slidingLog()
     add = function(usage, _, amount, chargedAt)
       usage.used = usage.used + Log.add(usage.log, chargedAt, amount)
     end,
-
-    outline = function(usage, target) return Log.outline(usage.log, target, usage.used) end,
   }
-end
-
-local function concurrency()
-  local algorithm = slidingLog()
-  algorithm.longestRetry = 1000
-  return algorithm
 end
 `;

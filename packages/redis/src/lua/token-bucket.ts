@@ -1,9 +1,7 @@
+/** Serves the leaky bucket too, which differs only in what it reports. */
 export const tokenBucket: string = /* lua */ `
 local function tokenBucket()
   return {
-    queues = false,
-    longestRetry = huge,
-
     advance = function(usage, quota, now)
       local refilled, carry = quotient(now - usage.at, quota.limit, usage.carry, quota.window)
       if refilled >= usage.used then usage.used, usage.carry = 0, 0
@@ -12,10 +10,10 @@ local function tokenBucket()
 
     used = function(usage) return usage.used end,
 
-    timeUntil = function(usage, quota, target)
+    timeUntilEmpty = function(usage, quota)
       if quota.limit == 0 then return huge end
       local roundUp = quota.limit - 1
-      return (quotient(usage.used - target, quota.window, roundUp - usage.carry, quota.limit))
+      return (quotient(usage.used, quota.window, roundUp - usage.carry, quota.limit))
     end,
 
     isOpen = function(usage, quota, chargedAt) return usage.at - chargedAt < quota.window end,
@@ -25,11 +23,5 @@ local function tokenBucket()
       if usage.used <= 0 then usage.used, usage.carry = 0, 0 end
     end,
   }
-end
-
-local function leakyBucket()
-  local algorithm = tokenBucket()
-  algorithm.queues = true
-  return algorithm
 end
 `;
