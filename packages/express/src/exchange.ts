@@ -6,9 +6,9 @@ import { routePattern } from "./route-pattern.js";
 const STRANGER = "203.0.113.1";
 const FAR_HOP = 32;
 
-export class ExpressExchange extends NodeExchange<Request, Response> {
-  constructor(request: Request, response: Response) {
-    super(request, response, request, response);
+export class ExpressExchange<Ctx = undefined> extends NodeExchange<Request, Response, Ctx> {
+  constructor(request: Request, response: Response, context?: Ctx) {
+    super(request, response, request, response, context);
   }
 
   override target(): string {

@@ -10,6 +10,8 @@ import {
 import type { NextFunction, Request, Response } from "express";
 import { ExpressExchange } from "./exchange.js";
 
+export { ExpressExchange };
+
 declare global {
   namespace Express {
     interface Request {
@@ -41,7 +43,7 @@ export function rateLimit<Req extends IncomingMessage = Request>(
   const middleware = (request: Request, response: Response, next: NextFunction): void => {
     const done = andThen(limiter.check(new ExpressExchange(request, response)), (outcome) => {
       if (outcome.action === "pass") next();
-      else if (outcome.action === "refuse") response.end(JSON.stringify(outcome.body));
+      else if (outcome.action !== "stop") response.end(JSON.stringify(outcome.body));
     });
     // Express 4 ignores a rejected promise.
     if (isPromise(done)) done.then(undefined, next);

@@ -3,9 +3,13 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import { fillPattern } from "./routed-path.js";
 import { trustsEveryHop } from "./trust.js";
 
-export class FastifyExchange extends NodeExchange<FastifyRequest, FastifyReply> {
-  constructor(request: FastifyRequest, reply: FastifyReply) {
-    super(request, reply, request.raw, reply.raw);
+export class FastifyExchange<Ctx = undefined> extends NodeExchange<
+  FastifyRequest,
+  FastifyReply,
+  Ctx
+> {
+  constructor(request: FastifyRequest, reply: FastifyReply, context?: Ctx) {
+    super(request, reply, request.raw, reply.raw, context);
   }
 
   override target(): string {

@@ -9,7 +9,7 @@ export function hookFor(checkpoint: Checkpoint<Exchange<FastifyRequest, FastifyR
     const answer = (outcome: Outcome): void => {
       if (outcome.action === "pass") done();
       // As text, the body is out of reach of the route's response schema.
-      else if (outcome.action === "refuse") reply.send(JSON.stringify(outcome.body));
+      else if (outcome.action !== "stop") reply.send(JSON.stringify(outcome.body));
     };
     const outcome = checkpoint.check(new FastifyExchange(request, reply));
     if (isPromise(outcome)) outcome.then(answer, done);

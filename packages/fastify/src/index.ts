@@ -6,6 +6,7 @@ import type { RateLimitOptions, RouteRateLimitOptions } from "./options.js";
 import { isRegistered, nearestRegistration, Registration } from "./registration.js";
 import { placeOf, type Route } from "./route.js";
 
+export { FastifyExchange } from "./exchange.js";
 export type { RateLimitOptions, RouteRateLimitOptions };
 
 declare module "fastify" {

@@ -47,7 +47,7 @@ export function rateLimit<State = DefaultState, Custom = DefaultContext>(
     const checked = limiter.check(exchange);
     const outcome = isPromise(checked) ? await checked : checked;
     if (outcome.action === "pass") await next();
-    else if (outcome.action === "refuse") ctx.body = JSON.stringify(outcome.body);
+    else if (outcome.action !== "stop") ctx.body = JSON.stringify(outcome.body);
   };
 
   const controls = limiter.controls((ctx) => new KoaExchange(ctx));
