@@ -1,5 +1,5 @@
-import type { Quota } from "../algorithms/algorithm.js";
-import { tokenBucket } from "../algorithms/token-bucket.js";
+import type { AlgorithmName, Quota } from "../algorithms/algorithm.js";
+import type { AnyRuleOptions } from "../http/options.js";
 import type { HttpRule } from "../http/rules/http-rule.js";
 import { checkFunction, checkOptionNames } from "../options/checks.js";
 import { type Duration, parseDuration } from "../options/duration.js";
@@ -29,11 +29,10 @@ export interface Adaptive {
 }
 
 const LOWEST_CURVE = 0.1;
+const EVEN_ALGORITHMS: readonly AlgorithmName[] = ["token-bucket", "leaky-bucket", "concurrency"];
 
-export function parseAdaptive(
-  value: boolean | AdaptiveOptions | undefined,
-  rule: HttpRule,
-): Adaptive | undefined {
+export function parseAdaptive(written: AnyRuleOptions, rule: HttpRule): Adaptive | undefined {
+  const value = written.adaptive;
   if (value === undefined || value === false) return undefined;
   const options = value === true ? {} : value;
   const path = [...rule.path, "adaptive"];
@@ -53,6 +52,11 @@ export function parseAdaptive(
       options.targetLatency,
       "It replaces health and curve. Remove it or them.",
     );
+  }
+  const algorithm = rule.quota?.algorithm.name ?? written.algorithm ?? "token-bucket";
+  if (!EVEN_ALGORITHMS.includes(algorithm)) {
+    const fix = `"${algorithm}" admits in bursts, which no limit keeps under a latency. Use one of: ${EVEN_ALGORITHMS.join(", ")}.`;
+    throw new OptionError(targetPath, options.targetLatency, fix);
   }
   return byController(rule, target);
 }
@@ -93,17 +97,11 @@ function byCurve(
 
 function byController(rule: HttpRule, target: number): Adaptive {
   const controller = rule.settings.vitals.controller(rule.name, target);
-  const isShared = rule.key.isShared;
+  // A whole window's burst would queue for far longer than the target.
+  const burstMs = rule.holdsSlots ? undefined : target / 2;
   return {
     controller,
     multiplier: () => controller.multiplier(),
-    // A whole window's burst would queue for far longer than the target.
-    scale: (quota, multiplier, cost) =>
-      scaleQuota(
-        quota,
-        multiplier,
-        cost,
-        isShared && quota.algorithm === tokenBucket ? target / 2 : undefined,
-      ),
+    scale: (quota, multiplier, cost) => scaleQuota(quota, multiplier, cost, burstMs),
   };
 }

@@ -7,6 +7,8 @@ const LONGEST_ROUND = 4;
 const FEWEST_REQUESTS = 20;
 /** Aims under the target, since half of all requests are slower than the mean. */
 const AIM = 0.8;
+/** While a queue drains, this share of the capacity is still admitted. */
+const SLOWEST_DRAIN = 0.5;
 const DEEPEST_CUT = 0.25;
 const STEEPEST_RISE = 1.25;
 
@@ -73,7 +75,7 @@ export class LatencyController implements RequestWatcher {
 
     const slack = AIM * this.#target - latency;
     const wanted =
-      this.#finished * Math.max(0.5, 1 + slack / (2 * Math.max(elapsed, this.#roundMs)));
+      this.#finished * Math.max(SLOWEST_DRAIN, 1 + slack / (2 * Math.max(elapsed, this.#roundMs)));
     const change = wanted / Math.max(1, this.#admitted);
     const lowest = latency < this.#target / 2 ? 1 : DEEPEST_CUT;
     return Math.min(STEEPEST_RISE, Math.max(lowest, change));

@@ -101,7 +101,7 @@ export class HttpRule extends Rule<[request: unknown, context: unknown]> {
     this.message = checkMessage(options.message, [...path, "message"]);
     this.isInHeaders = checkBoolean(options.headers, [...path, "headers"]) ?? true;
     this.phase = phaseOf(options, key, path);
-    this.adaptive = parseAdaptive(options.adaptive, this);
+    this.adaptive = parseAdaptive(options, this);
     if (this.counts !== undefined) {
       this.provisional = true;
       this.blockOnceCounted = this.blockFor;
