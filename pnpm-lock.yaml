@@ -35,6 +35,9 @@ importers:
       structured-headers:
         specifier: ^2.1.0
         version: 2.1.0
+      whatwg-encoding:
+        specifier: ^3.1.1
+        version: 3.1.1
       yaml:
         specifier: ^2.9.1
         version: 2.9.1
@@ -105,6 +108,9 @@ importers:
       '@types/on-headers':
         specifier: ^2.1.30
         version: 2.1.30
+      '@types/whatwg-encoding':
+        specifier: ^2.0.3
+        version: 2.0.3
       cors:
         specifier: ^2.8.6
         version: 2.8.6
@@ -180,6 +186,9 @@ importers:
       commander:
         specifier: ^14.0.3
         version: 14.0.3
+      ioredis:
+        specifier: ^5 || ^6
+        version: 6.2.0(supports-color@7.2.0)
     devDependencies:
       '@headgate/core':
         specifier: workspace:^
@@ -292,6 +301,9 @@ importers:
       fastest-levenshtein:
         specifier: ^1.0.16
         version: 1.0.16
+      whatwg-encoding:
+        specifier: ^3.1.1
+        version: 3.1.1
       yaml:
         specifier: ^2.9.1
         version: 2.9.1
@@ -1313,6 +1325,9 @@ packages:
   '@types/serve-static@2.2.0':
     resolution: {integrity: sha512-8mam4H1NHLtu7nmtalF7eyBH14QyOASmcxHhSfEoRyr0nP/YdoesEtU+uSRvMe96TW/HPTtkoKqQLl53N7UXMQ==}
 
+  '@types/whatwg-encoding@2.0.3':
+    resolution: {integrity: sha512-7TJfeaSFIWAKQ4ZynOb5zV3xzJQEEmL0U0j+uH7tnqfL97apXDTwMo0dB2uAWXAbr2dRRi5/eO9jV9dK/1GkiA==}
+
   '@types/ws@8.18.2':
     resolution: {integrity: sha512-67MQl+fpWKVTT1NYdnmo3U4sc/xPo/zQBncVnI74qmQa0z/b+1g6iYqNmGCPbxO+zz2aklb08a0oHfegiVd0/w==}
 
@@ -2100,6 +2115,10 @@ packages:
 
   iconv-lite@0.4.25:
     resolution: {integrity: sha512-bI+u9Za6N0gnK0qZj9thpIsrz2lI9Ts6118KzCH38OJcJxxdodByB1J/WaVVN6+4uENWCPBFGeXAUu3fKXWnhA==}
+    engines: {node: '>=0.10.0'}
+
+  iconv-lite@0.6.3:
+    resolution: {integrity: sha512-4fCk79wshMdzMp2rH06qWrJE4iolqLhCUH+OiuIgU++RB0+94NlDL81atO7GX55uUKueo0txHNtvEyI6D7WdMw==}
     engines: {node: '>=0.10.0'}
 
   iconv-lite@0.7.4:
@@ -3036,6 +3055,10 @@ packages:
       jsdom:
         optional: true
 
+  whatwg-encoding@3.1.1:
+    resolution: {integrity: sha512-6qN4hJdMwfYBtE3YBTTHhoeuUrDBPZmbQaxWAqSALV/MeEnR5z1xd8UKud2RAkFoPkmB+hli1TZSnyi84xz1vQ==}
+    engines: {node: '>=18'}
+
   whatwg-mimetype@4.0.0:
     resolution: {integrity: sha512-QaKxh0eNIi2mE9p2vEdzfagOKHCcj1pJ56EEHGQOVxp8r9/iszLUUV7v89x9O1p/T+NlTM5W7jW6+cz4Fq1YVg==}
     engines: {node: '>=18'}
@@ -3936,6 +3959,8 @@ snapshots:
       '@types/http-errors': 2.0.5
       '@types/node': 20.19.43
 
+  '@types/whatwg-encoding@2.0.3': {}
+
   '@types/ws@8.18.2':
     dependencies:
       '@types/node': 20.19.43
@@ -4779,6 +4804,10 @@ snapshots:
       toidentifier: 1.0.1
 
   iconv-lite@0.4.25:
+    dependencies:
+      safer-buffer: 2.1.2
+
+  iconv-lite@0.6.3:
     dependencies:
       safer-buffer: 2.1.2
 
@@ -5744,6 +5773,10 @@ snapshots:
       '@types/node': 20.19.43
     transitivePeerDependencies:
       - msw
+
+  whatwg-encoding@3.1.1:
+    dependencies:
+      iconv-lite: 0.6.3
 
   whatwg-mimetype@4.0.0: {}
 

@@ -17,6 +17,7 @@ export type {
   ScopeOptions,
   SharedOptions,
 } from "./http/options.js";
+export type { HttpRule } from "./http/rules/http-rule.js";
 export type { Phase } from "./http/rules/phase.js";
 export type { GivenKey } from "./http/rules/request-key.js";
 export type { RateLimitInfo } from "./http/visit.js";
@@ -41,7 +42,7 @@ export {
 } from "./options/checks.js";
 export { type Duration, parseDuration } from "./options/duration.js";
 export { OptionError, type OptionPath } from "./options/option-error.js";
-export type { QuotaOptions } from "./options/quota.js";
+export { parseQuota, type QuotaOptions } from "./options/quota.js";
 export type { Plan, RuleOptions } from "./options/rule.js";
 export { checkLogger } from "./options/services.js";
 export type { AdaptiveOptions } from "./overload/adaptive.js";
