@@ -28,14 +28,14 @@ export interface Failure {
   readonly exitCode: ExitCode;
   readonly message: string;
   /** A policy's mistakes, one by one. */
-  readonly problems?: unknown;
+  readonly mistakes?: unknown;
 }
 
 export function describeFailure(error: unknown): Failure {
   if (error instanceof CommanderError) return { exitCode: ExitCode.usage, message: error.message };
   if (error instanceof CommandError) return { exitCode: error.exitCode, message: error.message };
-  const { message = String(error), problems } = Object(error) as Partial<Failure>;
-  return { exitCode: ExitCode.badInput, message, problems };
+  const { message = String(error), mistakes } = Object(error) as Partial<Failure>;
+  return { exitCode: ExitCode.badInput, message, mistakes };
 }
 
 /** Runs `load`, which needs these optional packages, and names the install line if one is missing. */

@@ -1,4 +1,9 @@
 import { Command, CommanderError } from "commander";
+import { addBlock } from "./commands/block.js";
+import { addCheck } from "./commands/check.js";
+import { addPeek } from "./commands/peek.js";
+import { addReplay } from "./commands/replay.js";
+import { addReset } from "./commands/reset.js";
 import { describeFailure, ExitCode } from "./failure.js";
 import { safeLines } from "./terminal/safe-text.js";
 import { type Streams, Terminal } from "./terminal/terminal.js";
@@ -7,7 +12,11 @@ export type { Streams } from "./terminal/terminal.js";
 
 /** Each adds one command. It imports what the command needs only when that runs. */
 const COMMANDS: readonly ((program: Command, terminal: Terminal) => void)[] = [
-  // In the order of the help.
+  addCheck,
+  addReplay,
+  addPeek,
+  addReset,
+  addBlock,
 ];
 
 const EXIT_CODES = `

@@ -1,0 +1,37 @@
+import type { Command } from "commander";
+import { CommandError, ExitCode } from "../failure.js";
+import { showStanding, showSubject } from "../live/key-state.js";
+import { actOnLiveKey, type LiveFlags } from "../live/live-command.js";
+import type { Terminal } from "../terminal/terminal.js";
+
+interface Flags extends LiveFlags {
+  for: string;
+  everyone?: boolean;
+}
+
+const EXAMPLES = `
+Examples:
+  headgate block ip 203.0.113.7 --for 1h --policy limits.yaml
+  headgate block api_key key_trial_456 --for 7d --policy limits.yaml
+
+Lift a block with headgate reset.`;
+
+export function addBlock(program: Command, terminal: Terminal): void {
+  const command = program
+    .command("block")
+    .description("refuse a key for a time, in a live Redis")
+    .requiredOption("--for <duration>", "how long, such as 15m or 7d")
+    .option("--everyone", "confirm a block on a rule that all clients share")
+    .addHelpText("after", EXAMPLES);
+  actOnLiveKey<Flags>(command, terminal, async (key, flags) => {
+    if (key.rule.compiled.key.isShared && !flags.everyone) {
+      const risk = `All clients share rule "${key.rule.name}", so this would refuse them all.`;
+      throw new CommandError(`${risk} Add --everyone if you mean that.`, ExitCode.usage);
+    }
+    const before = await key.peek();
+    await key.block(flags.for);
+    const state = await key.peek();
+    const text = `Blocked ${showSubject(state)} for ${flags.for}.\nBefore: ${showStanding(before)}.`;
+    return { json: { ...state, before }, text };
+  });
+}

@@ -1,0 +1,35 @@
+import { showDuration, showNumber } from "../terminal/figures.js";
+
+/** Where one key stands under one rule. In JSON, a figure without end is null. */
+export interface KeyState {
+  readonly rule: string;
+  readonly key: string;
+  readonly quota: string;
+  readonly shadow: boolean;
+  readonly allowed: boolean;
+  readonly blocked: boolean;
+  readonly limit: number;
+  readonly remaining: number;
+  readonly resetMs: number;
+  readonly retryAfterMs: number;
+}
+
+export function showSubject({ key, rule, quota, shadow }: KeyState): string {
+  return `${key} under rule "${rule}" (${quota}${shadow ? "; shadow, so not enforced" : ""})`;
+}
+
+export function showStanding(state: KeyState): string {
+  const { allowed, blocked, limit, remaining, resetMs, retryAfterMs } = state;
+  if (retryAfterMs === Infinity) return "refused, as the limit allows nothing";
+  if (blocked) return `blocked, may retry in ${showWait(retryAfterMs)}`;
+  if (limit === Infinity) return "not limited";
+  const left = `${showNumber(remaining)} of ${showNumber(limit)} left`;
+  if (resetMs === 0) return `${left}, no usage on record`;
+  const whole = `whole again in ${showWait(resetMs)}`;
+  if (allowed) return `${left}, ${whole}`;
+  return `refused, ${left}, may retry in ${showWait(retryAfterMs)}, ${whole}`;
+}
+
+function showWait(milliseconds: number): string {
+  return showDuration(Math.ceil(milliseconds / 1000) * 1000);
+}

@@ -1,0 +1,35 @@
+/** One request, as far as a log line or the command line tells of it. */
+export interface Entry {
+  /** In Unix milliseconds. */
+  readonly time: number;
+  readonly address: string | undefined;
+  readonly method: string | undefined;
+  readonly target: string | undefined;
+  readonly status: number | undefined;
+  /** Named like `header:x-api-key`, `claim:sub` or `route`. None is empty. */
+  readonly details: Details | undefined;
+}
+
+export type Details = Readonly<Record<string, string>>;
+
+/** Gives the line's request, or the reason why it has none. */
+export type LineParser = (line: string) => Entry | string;
+
+export const USER = "claim:sub";
+export const ROUTE = "route";
+export const USER_AGENT = "header:user-agent";
+export const FORWARDED_FOR = "header:x-forwarded-for";
+
+const REQUEST_LINE = /^([A-Za-z-]{3,20}) +(\S+)(?: +HTTP\/[\d.]+)?$/;
+
+/** Splits `GET /path HTTP/1.1`. A server answers anything else itself, so no limiter sees it. */
+export function splitRequestLine(line: string): [method: string, target: string] | undefined {
+  const found = REQUEST_LINE.exec(line);
+  return found === null ? undefined : [found[1].toUpperCase(), found[2]];
+}
+
+/** NGINX logs 499, and others 0, for a client that hung up before it had an answer. */
+export function statusOf(logged: unknown): number | undefined {
+  const status = Number(logged);
+  return status >= 100 && status < 600 && status !== 499 ? status : undefined;
+}

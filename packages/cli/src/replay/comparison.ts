@@ -1,0 +1,31 @@
+import type { AlgorithmName, Plan, PolicyOptions } from "@headgate/core";
+import type { RuleOptions } from "../rules/watched-limiter.js";
+
+export const COMPARED: readonly AlgorithmName[] = [
+  "token-bucket",
+  "leaky-bucket",
+  "fixed-window",
+  "sliding-log",
+  "sliding-counter",
+];
+
+/** The policy with this algorithm in every rule that can take it. */
+export function withAlgorithm(policy: PolicyOptions, algorithm: AlgorithmName): PolicyOptions {
+  return { ...policy, rules: policy.rules.map((rule) => switchRule(rule, algorithm)) };
+}
+
+function switchRule(rule: RuleOptions, algorithm: AlgorithmName): RuleOptions {
+  const plans = Object.entries(rule.overrides ?? {});
+  const followsCalendar = [rule, ...plans.map(([, plan]) => plan)].some(
+    (plan) => typeof plan === "object" && (plan.window === "month" || plan.window === "year"),
+  );
+  if (followsCalendar || rule.algorithm === "concurrency") return rule;
+  if (algorithm.endsWith("bucket")) return { ...rule, algorithm };
+  const overrides =
+    rule.overrides && Object.fromEntries(plans.map(([key, plan]) => [key, withoutCapacity(plan)]));
+  return { ...rule, algorithm, capacity: undefined, overrides };
+}
+
+function withoutCapacity(plan: Plan): Plan {
+  return typeof plan === "number" ? plan : { limit: plan.limit, window: plan.window };
+}

@@ -1,0 +1,78 @@
+import type { Exchange } from "@headgate/core";
+import { type Entry, FORWARDED_FOR, ROUTE } from "../logs/entry.js";
+
+const CLAIM = "claim:";
+
+/** A logged or sample request, as the limiter sees a live one. Its answer is already known. */
+export class EntryExchange implements Exchange<EntryExchange, null> {
+  readonly request: EntryExchange = this;
+  readonly response = null;
+  readonly context = undefined;
+  readonly carrier: object = {};
+
+  constructor(
+    private readonly entry: Entry,
+    private readonly address: string | undefined = entry.address,
+  ) {}
+
+  method(): string {
+    return this.entry.method ?? "GET";
+  }
+
+  target(): string {
+    return this.entry.target ?? "/";
+  }
+
+  routedPath(): undefined {}
+
+  routePattern(): string | undefined {
+    return this.entry.details?.[ROUTE];
+  }
+
+  header(name: string): string | undefined {
+    return this.entry.details?.[`header:${name}`];
+  }
+
+  user(): Record<string, string> | undefined {
+    const { details } = this.entry;
+    let claims: Record<string, string> | undefined;
+    for (const name in details) {
+      if (!name.startsWith(CLAIM)) continue;
+      claims ??= {};
+      claims[name.slice(CLAIM.length)] = details[name];
+    }
+    return claims;
+  }
+
+  peerAddress(): string | undefined {
+    return this.address;
+  }
+
+  frameworkAddress(): string | undefined {
+    return this.peerAddress();
+  }
+
+  trustsEveryHop(): boolean {
+    return false;
+  }
+
+  forwardedFor(): string | undefined {
+    return this.entry.details?.[FORWARDED_FOR];
+  }
+
+  responseHeader(): undefined {}
+
+  setHeader(): void {}
+
+  setStatus(): void {}
+
+  publish(): void {}
+
+  isClosed(): boolean {
+    return false;
+  }
+
+  onClose(listener: (status: number | undefined) => void): void {
+    listener(this.entry.status);
+  }
+}

@@ -1,0 +1,82 @@
+import {
+  andThen,
+  type Charge,
+  type Controls,
+  createHttpLimiter,
+  type HttpLimiter,
+  type HttpRule,
+  type Logger,
+  type MaybePromise,
+  memoryStore,
+  type PolicyOptions,
+  type Store,
+} from "@headgate/core";
+import type { EntryExchange } from "./entry-exchange.js";
+
+export type RuleOptions = PolicyOptions["rules"][number];
+
+export interface RuleCharge extends Charge {
+  readonly rule: HttpRule;
+}
+
+const NONE: readonly RuleCharge[] = [];
+export const SILENT: Logger = { warn() {} };
+
+/**
+ * The real limiter of a policy, with each request's charges in view. It never sleeps, and leaves
+ * out adaptive limits and degradation, which follow the health of a running process.
+ */
+export class WatchedLimiter {
+  readonly controls: Controls<EntryExchange>;
+  /** Those of the last `check` or `peek`. */
+  charges = NONE;
+  /** How long the last request would have waited in a leaky bucket. */
+  delayMs = 0;
+
+  readonly #limiter: HttpLimiter<EntryExchange, null>;
+
+  constructor(policy: PolicyOptions, store: Store = memoryStore(), logger: Logger = SILENT) {
+    const { degradation: _degradation, rules, ...shared } = policy;
+    const current = { ...shared, rules: rules.map(({ adaptive: _adaptive, ...rule }) => rule) };
+    this.#limiter = createHttpLimiter(
+      { policy: { current, isLive: false }, store: this.#watch(store), logger, headers: false },
+      { allowEmpty: true },
+    );
+    this.controls = this.#limiter.controls((exchange) => exchange);
+  }
+
+  /** Decides the request, and gives the charge of each rule that applies to it. */
+  check(exchange: EntryExchange): MaybePromise<readonly RuleCharge[]> {
+    this.charges = NONE;
+    this.delayMs = 0;
+    return andThen(this.#limiter.check(exchange), this.#lastCharges);
+  }
+
+  readonly #lastCharges = (): readonly RuleCharge[] => this.charges;
+
+  readonly #skipDelays = (): void => {
+    for (const charge of this.charges) {
+      if (!charge.rule.shadow) this.delayMs = Math.max(this.delayMs, charge.delayMs);
+      charge.delayMs = 0;
+    }
+  };
+
+  #watch(store: Store): Store {
+    return {
+      synchronous: store.synchronous,
+      consume: (charges) => {
+        this.charges = charges as readonly RuleCharge[];
+        return andThen(store.consume(charges), this.#skipDelays);
+      },
+      peek: (charges) => {
+        // Core also peeks at a tally of its own, whose rule is none of the policy's.
+        if ("key" in charges[0].rule) this.charges = charges as readonly RuleCharge[];
+        return store.peek(charges);
+      },
+      correct: (corrections) => store.correct(corrections),
+      renew: (charges) => store.renew(charges),
+      reset: (rule, key) => store.reset(rule, key),
+      block: (rule, key, duration) => store.block(rule, key, duration),
+    };
+  }
+}
