@@ -15,7 +15,7 @@ import type { HttpCharge, HttpRule } from "./rules/http-rule.js";
 import type { FoundKey } from "./rules/request-key.js";
 import type { RuleSet } from "./rules/rule-set.js";
 import type { Settings } from "./settings.js";
-import { cancel, chargesSoFar, isCharged, recordCharges } from "./visit.js";
+import { cancel, chargesSoFar, isCharged, recordCharges, repeats } from "./visit.js";
 
 /** A request's way through one set of rules: charges, one store call, then the answer. */
 export function enforce(rules: RuleSet, exchange: AnyExchange): MaybePromise<Outcome> {
@@ -47,7 +47,8 @@ function planCharges(rules: RuleSet, exchange: AnyExchange): MaybePromise<HttpCh
     throw error;
   };
   try {
-    const charges = rules.apply(exchange, chargeFor, (rule) => isCharged(earlier, rule));
+    const planned = rules.apply(exchange, chargeFor, (rule) => isCharged(earlier, rule));
+    const charges = andThen(planned, (all) => all.filter((each) => !repeats(earlier, each)));
     return isPromise(charges) ? charges.then(undefined, fail) : charges;
   } catch (error) {
     return fail(error);

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { type Decision, decide } from "../limiter/decision.js";
 import { costFor, type PerRule } from "../limiter/per-rule.js";
 import { holdsSlots, settle } from "../limiter/settlement.js";
@@ -54,6 +55,23 @@ export function recordCharges(
 
 export function isCharged(charges: readonly HttpCharge[], { name, settings }: HttpRule): boolean {
   return charges.some(({ rule }) => rule.name === name && rule.settings === settings);
+}
+
+/** Whether another limiter has made this very charge, for a named rule that the two share. */
+export function repeats(
+  charges: readonly HttpCharge[],
+  { rule, key, quota, cost }: HttpCharge,
+): boolean {
+  return charges.some(
+    (earlier) =>
+      earlier.spent &&
+      !earlier.rule.shadow &&
+      earlier.rule.settings.store === rule.settings.store &&
+      earlier.rule.name === rule.name &&
+      earlier.key === key &&
+      earlier.cost === cost &&
+      isDeepStrictEqual(earlier.quota, quota),
+  );
 }
 
 /** Hands back charges for a request that goes no further. Slots are freed when it closes. */
