@@ -1,8 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
-const sourceOf = (name: string): string =>
-  fileURLToPath(new URL(`./packages/${name}/src/index.ts`, import.meta.url));
+const sourceOf = (name: string, module = "index"): string =>
+  fileURLToPath(new URL(`./packages/${name}/src/${module}.ts`, import.meta.url));
 
 const testFiles = (kind: string): string[] =>
   ["packages/*/src", "test"].map((folder) => `${folder}/**/*${kind}.test.ts`);
@@ -16,6 +16,7 @@ export default defineConfig({
     alias: [
       { find: /^headgate$/, replacement: sourceOf("core") },
       { find: /^@?headgate\/(\w+)$/, replacement: sourceOf("$1") },
+      { find: /^@headgate\/(\w+)\/(\w+)$/, replacement: sourceOf("$1", "$2") },
     ],
   },
   test: {

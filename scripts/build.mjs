@@ -8,7 +8,8 @@ import { fileURLToPath } from "node:url";
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const TSC = path.join(ROOT, "node_modules/typescript/bin/tsc");
 const STAGE = ".cache/build";
-const SIBLING_IMPORT = /(?<=\b(?:from|import|require|module)[ (]")@headgate\/([\w-]+)(?=")/g;
+const SIBLING_IMPORT =
+  /(?<=\b(?:from|import|require|module)[ (]")@headgate\/([\w-]+)(?:\/([\w-]+))?(?=")/g;
 
 const FORMATS = [
   { name: "esm", type: "module", flags: [] },
@@ -64,7 +65,8 @@ function linkSiblings(folder) {
     const file = path.join(folder, entry);
     const up = "../".repeat(entry.split(path.sep).length - 1);
     const code = fs.readFileSync(file, "utf8");
-    fs.writeFileSync(file, code.replace(SIBLING_IMPORT, `${up}$1/index.js`));
+    const relative = (_specifier, name, module = "index") => `${up}${name}/${module}.js`;
+    fs.writeFileSync(file, code.replace(SIBLING_IMPORT, relative));
   }
 }
 

@@ -1,0 +1,20 @@
+import { pathToFileURL } from "node:url";
+import { expect, onTestFinished, test } from "vitest";
+import { run, Sandbox, tested } from "./sandbox.js";
+import { expectWorkingApp } from "./working-app.js";
+
+test("npm install from git builds a working package", { timeout: 600_000 }, async () => {
+  const sandbox = new Sandbox();
+  onTestFinished(() => sandbox.remove());
+
+  const settings = ["user.name=test", "user.email=test@example.com", "commit.gpgSign=false"];
+  const git = (...args: string[]) =>
+    run(sandbox.source, "git", ...settings.flatMap((setting) => ["-c", setting]), ...args);
+  await git("init");
+  await git("add", ".");
+  await git("commit", "-m", "Copy the source");
+
+  const app = await sandbox.install(`git+${pathToFileURL(sandbox.source)}`, tested("express"));
+  await expectWorkingApp(app, "express", "headgate/express");
+  expect(await run(app, "node_modules/.bin/headgate", "--help")).toContain("Usage: headgate");
+});

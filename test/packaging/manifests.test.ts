@@ -1,0 +1,71 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { isSibling, PACKAGES, ROOT, readManifest } from "../support/workspace.js";
+
+const root = readManifest(ROOT);
+
+const outside = (ranges: Record<string, string> = {}) =>
+  Object.fromEntries(Object.entries(ranges).filter(([name]) => !isSibling(name)));
+
+function importedPackages(folder: string): string[] {
+  const source = join(ROOT, "packages", folder, "src");
+  const imports =
+    /(?:^(?:import|export|}).* from |^import |\bimport\()"((?:@[\w-]+\/)?\w[\w.-]*)["/]/gm;
+  return readdirSync(source, { recursive: true, encoding: "utf8" })
+    .filter((file) => file.endsWith(".ts") && !file.endsWith(".test.ts"))
+    .flatMap((file) => [...readFileSync(join(source, file), "utf8").matchAll(imports)])
+    .map((match) => match[1]);
+}
+
+describe.each(PACKAGES)("packages/$folder", ({ folder, subpath, manifest }) => {
+  test("has the root's version and licence", () => {
+    const { version, license } = root;
+    expect(manifest).toMatchObject({ name: `@headgate/${folder}`, version, license });
+  });
+
+  test("is a subpath of the root", () => {
+    const entry = JSON.stringify(manifest.exports["."]).replace(/dist\/\w+/g, `$&/${folder}`);
+    expect(root.exports[subpath.replace("headgate", ".")]).toEqual(JSON.parse(entry));
+
+    const types = folder === "core" ? [root.types] : root.typesVersions["*"][folder];
+    expect(types).toEqual([`./dist/cjs/${folder}/index.d.ts`]);
+  });
+
+  test("has its dependencies and peers in the root", () => {
+    expect(root.dependencies).toMatchObject(outside(manifest.dependencies));
+    expect(root.peerDependencies).toMatchObject(outside(manifest.peerDependencies));
+  });
+
+  test("declares every package that it imports", () => {
+    const declared = { ...manifest.dependencies, ...manifest.peerDependencies };
+    expect(importedPackages(folder).filter((name) => !(name in declared))).toEqual([]);
+  });
+
+  test("takes its siblings as peers, which install from tarballs too", () => {
+    expect(Object.keys(manifest.dependencies ?? {}).filter(isSibling)).toEqual([]);
+  });
+});
+
+describe("the root", () => {
+  test.each(["dependencies", "peerDependencies"])("has only %s that a package has", (field) => {
+    const wanted = PACKAGES.flatMap(({ manifest }) => Object.keys(manifest[field] ?? {}));
+    expect(Object.keys(root[field]).filter((name) => !wanted.includes(name))).toEqual([]);
+  });
+
+  test("forces no peer on an app", () => {
+    const optional = Object.keys(root.peerDependencies).map((name) => [name, { optional: true }]);
+    expect(root.peerDependenciesMeta).toEqual(Object.fromEntries(optional));
+  });
+
+  test("uses nothing that npm cannot install from git", () => {
+    expect(JSON.stringify(root)).not.toMatch(/"(workspace:|catalog:|workspaces")/);
+  });
+
+  test("has a lockfile that is tied to no registry", () => {
+    const lines = readFileSync(join(ROOT, "pnpm-lock.yaml"), "utf8").split("\n");
+    const withUrl = lines.filter((line) => line.includes("://"));
+    // A deprecation notice is its author's prose, and nothing is fetched from it.
+    expect(withUrl.filter((line) => !line.trim().startsWith("deprecated:"))).toEqual([]);
+  });
+});

@@ -1,0 +1,122 @@
+import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { isSibling, PACKAGES, ROOT, readManifest, TSC } from "../support/workspace.js";
+import { run, Sandbox, tested } from "./sandbox.js";
+import { expectWorkingApp, FRAMEWORKS, type Framework } from "./working-app.js";
+
+// A first install, with nothing cached, is as slow as the network.
+vi.setConfig({ testTimeout: 300_000, hookTimeout: 600_000 });
+
+const root = readManifest(ROOT);
+const frameworks = Object.keys(FRAMEWORKS) as Framework[];
+const separate = PACKAGES.map(({ manifest }) => manifest.name);
+
+let sandbox: Sandbox;
+const tarball = (name: string): string =>
+  join(sandbox.folder, `${name.replace("@", "").replace("/", "-")}-${root.version}.tgz`);
+
+beforeAll(async () => {
+  sandbox = new Sandbox();
+  const pnpm = (...args: string[]) => run(sandbox.source, "npx", "-y", "pnpm@12.31.0", ...args);
+  await pnpm("install", "--frozen-lockfile", "--prefer-offline");
+  expect(existsSync(join(sandbox.source, "dist")), "a workspace install builds").toBe(false);
+  await pnpm("pack", "--pack-destination", sandbox.folder);
+  await pnpm("--filter", "./packages/*", "pack", "--pack-destination", sandbox.folder);
+});
+afterAll(() => sandbox.remove());
+
+describe.each(frameworks)("an app with only %s", (framework) => {
+  const own = FRAMEWORKS[framework].map(tested);
+
+  test("works with the root's tarball", async () => {
+    const app = await sandbox.install(tarball("headgate"), ...own);
+    await expectWorkingApp(app, framework, `headgate/${framework}`);
+  });
+
+  test("works with the tarballs of its adapter and what that builds on", async () => {
+    const { name, peerDependencies } = readManifest(ROOT, "packages", framework);
+    const needed = [name, ...Object.keys(peerDependencies).filter(isSibling)];
+    const app = await sandbox.install(...needed.map(tarball), ...own);
+    await expectWorkingApp(app, framework, name);
+  });
+});
+
+describe.each([
+  { kind: "the root's tarball", names: ["headgate"], schema: "headgate" },
+  { kind: "the separate tarballs", names: separate, schema: "@headgate/policy" },
+])("an app with $kind and no peers", ({ names, schema }) => {
+  const entries = PACKAGES.map(({ subpath, manifest }) => ({
+    specifier: names === separate ? manifest.name : subpath,
+    peers: Object.keys(manifest.peerDependencies ?? {}).filter((name) => !isSibling(name)),
+  }));
+
+  let app: string;
+  beforeAll(async () => {
+    app = await sandbox.install(...names.map(tarball));
+  });
+
+  /** Lends the app some of the checkout's packages until the test ends. */
+  function lend(packages: string[]): void {
+    for (const name of packages) {
+      const link = join(app, "node_modules", name);
+      mkdirSync(dirname(link), { recursive: true });
+      symlinkSync(join(ROOT, "node_modules", name), link);
+      onTestFinished(() => rmSync(link));
+    }
+  }
+
+  test.each(entries)("loads $specifier given only its own peers", async ({ specifier, peers }) => {
+    lend(peers);
+    const exportsBy = async (load: string, ...flags: string[]) => {
+      const script = `(async () => console.log(Object.keys(await ${load}("${specifier}")).sort().join()))()`;
+      return (await run(app, process.execPath, ...flags, "-e", script)).trim();
+    };
+    // Jest cannot require an ES module, so nothing may depend on that. Nest 12 is one itself.
+    const strictly = specifier.endsWith("nestjs") ? [] : ["--no-experimental-require-module"];
+
+    const imported = await exportsBy("import");
+    expect(imported).not.toBe("");
+    expect(await exportsBy("require", ...strictly)).toBe(imported);
+  });
+
+  test("has types that need nothing but the peers' own", async () => {
+    lend([...Object.keys(root.peerDependencies), "@types/node", "@types/express", "@types/koa"]);
+    const code = entries.map(({ specifier }, n) => `export * as m${n} from "${specifier}";`);
+    for (const file of ["types.mts", "types.cts"]) {
+      writeFileSync(join(app, file), code.join("\n"));
+      const flags = ["--noEmit", "--strict", "--module", "nodenext", "--types", "node"];
+      await run(app, process.execPath, TSC, ...flags, file);
+    }
+  });
+
+  test("runs the command", async () => {
+    expect(await run(app, "node_modules/.bin/headgate", "--help")).toContain("Usage: headgate");
+  });
+
+  test("finds the policy schema", async () => {
+    const script = `require("${schema}/policy.schema.json").$schema`;
+    expect(await run(app, process.execPath, "-p", script)).toContain("json-schema.org");
+  });
+
+  test("gets each licence, and no tests", () => {
+    for (const name of names) {
+      const files = readdirSync(join(app, "node_modules", name), { recursive: true });
+      expect(files).toContain("LICENSE");
+      expect(files.filter((file) => file.includes(".test."))).toEqual([]);
+    }
+  });
+});
+
+describe.concurrent.each(["headgate", ...separate])("the tarball of %s", (name) => {
+  const tool = (bin: string, ...args: string[]) =>
+    run(sandbox.folder, join(ROOT, "node_modules/.bin", bin), tarball(name), ...args);
+
+  test("passes publint", async ({ expect }) => {
+    expect(await tool("publint", "--strict", "--level", "warning")).toContain("All good");
+  });
+
+  test("passes arethetypeswrong", async ({ expect }) => {
+    expect(await tool("attw", "--no-definitely-typed")).toContain("No problems found");
+  });
+});
