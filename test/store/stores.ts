@@ -1,0 +1,36 @@
+import { memoryStore, type Store } from "headgate";
+import { redisStore } from "headgate/redis";
+import { Redis } from "ioredis";
+import { afterAll, beforeAll, describe } from "vitest";
+import { startRedis } from "../support/redis-server.js";
+
+/** Makes an empty store that reads the given clock. */
+export type OpenStore = (clock: () => number) => Store;
+
+export const openMemory: OpenStore = (clock) => memoryStore({ clock });
+
+/** Starts one Redis for the enclosing suite. Each store gets a prefix of its own in it. */
+export function useRedis(): OpenStore {
+  let server: Awaited<ReturnType<typeof startRedis>>;
+  let client: Redis;
+  let opened = 0;
+  beforeAll(async () => {
+    server = await startRedis();
+    client = new Redis(server.url);
+    client.setMaxListeners(0);
+    await client.ping();
+  });
+  afterAll(async () => {
+    client.disconnect();
+    await server.stop();
+  });
+  // A slow machine must not turn into an outage, which would answer from memory instead.
+  return (clock) =>
+    redisStore({ client, clock, prefix: `${opened++}:`, timeout: "30s", whenDown: "refuse" });
+}
+
+/** Runs one suite on every store. */
+export function onEachStore(suite: (open: OpenStore) => void): void {
+  describe("memory", () => suite(openMemory));
+  describe("redis", () => suite(useRedis()));
+}
