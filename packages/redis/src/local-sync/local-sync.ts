@@ -1,0 +1,124 @@
+import {
+  type Charge,
+  type Correction,
+  type Logger,
+  type MaybePromise,
+  OptionError,
+  type Store,
+  stopsCall,
+} from "@headgate/core";
+import type { Account } from "./account.js";
+import { Accounts } from "./accounts.js";
+import { type LocalSyncOptions, parseSettings, type Settings } from "./options.js";
+
+/**
+ * Answers busy keys from memory. Each process leases a small part of such a key's quota from the
+ * shared store, spends it without a round trip, and hands back what it did not need.
+ *
+ * @example
+ * const store = localSync(redisStore({ client }), { interval: "1s" });
+ */
+export function localSync(store: Store, options: LocalSyncOptions = {}): LocalSyncStore {
+  if (typeof store?.consume !== "function") {
+    throw new OptionError(["store"], store, "Give the store to wrap: localSync(redisStore(…)).");
+  }
+  return new LocalSyncStore(store, parseSettings(options));
+}
+
+/** The account of each charge in a call, where it has one. */
+type AccountList = readonly (Account | undefined)[];
+
+export class LocalSyncStore implements Store {
+  readonly synchronous = false;
+
+  readonly #store: Store;
+  readonly #accounts: Accounts;
+
+  constructor(store: Store, settings: Settings) {
+    this.#store = store;
+    this.#accounts = new Accounts(store, settings);
+  }
+
+  /** Keys followed in this process, busy or not. */
+  get size(): number {
+    return this.#accounts.size;
+  }
+
+  consume(charges: readonly Charge[]): MaybePromise<void> {
+    const now = performance.now();
+    const accounts = charges.map((charge) => this.#accounts.for(charge));
+    let leases: Promise<void>[] | undefined;
+    for (let i = 0; i < charges.length; i++) {
+      const lease = accounts[i]?.expect(charges[i], now);
+      if (lease !== undefined) leases = [...(leases ?? []), lease];
+    }
+    if (leases === undefined) return this.#decide(charges, accounts, now);
+    return Promise.all(leases).then(() => this.#decide(charges, accounts, performance.now()));
+  }
+
+  peek(charges: readonly Charge[]): MaybePromise<void> {
+    return this.#store.peek(charges);
+  }
+
+  correct(corrections: readonly Correction[]): MaybePromise<void> {
+    for (const { charge, amount } of corrections) {
+      if (amount < 0) this.#accounts.find(charge.rule.name, charge.key)?.forgetShortage();
+    }
+    return this.#store.correct(corrections);
+  }
+
+  renew(charges: readonly Charge[]): MaybePromise<void> {
+    return this.#store.renew(charges);
+  }
+
+  reset(rule: string, key: string): MaybePromise<void> {
+    this.#accounts.forget(rule, key);
+    return this.#store.reset(rule, key);
+  }
+
+  block(rule: string, key: string, duration: number): MaybePromise<void> {
+    this.#accounts.forget(rule, key);
+    return this.#store.block(rule, key, duration);
+  }
+
+  useLogger(logger: Logger): void {
+    this.#store.useLogger?.(logger);
+  }
+
+  /** Hands back every lease. Later calls go straight to the wrapped store, which stays open. */
+  close(): Promise<void> {
+    return this.#accounts.close();
+  }
+
+  #decide(charges: readonly Charge[], accounts: AccountList, now: number): MaybePromise<void> {
+    let remote: Charge[] | undefined;
+    for (let i = 0; i < charges.length; i++) {
+      if (!accounts[i]?.judge(charges[i], now)) remote = [...(remote ?? []), charges[i]];
+    }
+    if (remote?.length === charges.length) return this.#store.consume(charges);
+    // Another rule may have a longer wait, which the caller must hear of.
+    if (charges.some(stopsCall)) return remote && this.#store.peek(remote);
+    if (remote !== undefined) return this.#spendWithStore(charges, accounts, remote);
+    for (let i = 0; i < charges.length; i++) accounts[i]?.spend(charges[i]);
+  }
+
+  /** Sets the local part aside first, so that it is still there when the store has agreed. */
+  async #spendWithStore(
+    charges: readonly Charge[],
+    accounts: AccountList,
+    remote: readonly Charge[],
+  ): Promise<void> {
+    const leases = charges.map((charge, i) =>
+      remote.includes(charge) ? undefined : accounts[i]?.spend(charge),
+    );
+    let isAdmitted = false;
+    try {
+      await this.#store.consume(remote);
+      isAdmitted = !remote.some(stopsCall);
+    } finally {
+      for (const [i, lease] of leases.entries()) {
+        if (lease !== undefined && !isAdmitted) accounts[i]?.unspend(charges[i], lease);
+      }
+    }
+  }
+}

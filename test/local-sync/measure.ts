@@ -1,0 +1,77 @@
+// Prints the tables of docs/local-sync.md, on the real clock. It takes about a minute.
+import { createLimiter, type Store } from "headgate";
+import { localSync, redisStore } from "headgate/redis";
+import { startRedis } from "../support/redis-server.js";
+import { EVEN, type Load, SKEWED, startFleet } from "./fleet.js";
+
+const ALGORITHMS = ["fixed-window", "token-bucket", "sliding-counter"] as const;
+
+function steady(algorithm: (typeof ALGORITHMS)[number], limit: number, parts: number[]): Load {
+  const rule = { algorithm, limit, window: "1s" };
+  return { rule, parts, calls: 2 * limit * 4, rounds: 200, duration: 3990, simulatesTime: false };
+}
+
+async function measureError(): Promise<void> {
+  const fleet = await startFleet();
+  await fleet.run({ ...steady("token-bucket", 10_000, EVEN), simulatesTime: true });
+  const oneBurst = { calls: 20_000, rounds: 1, simulatesTime: true };
+  const loads: [string, Load][] = [
+    ...ALGORITHMS.flatMap((algorithm): [string, Load][] => [
+      ["even", steady(algorithm, 10_000, EVEN)],
+      ["90% on one", steady(algorithm, 10_000, SKEWED)],
+    ]),
+    ["even", steady("token-bucket", 2000, EVEN)],
+    ["90% on one, all in one burst", { ...steady("fixed-window", 10_000, SKEWED), ...oneBurst }],
+    ["even, one killed midway", { ...steady("token-bucket", 10_000, EVEN), killsOne: true }],
+  ];
+  for (const [label, load] of loads) {
+    const { admitted, exact, redisCalls } = await fleet.run(load);
+    const error = `${(100 * (admitted / exact - 1)).toFixed(1)}%`;
+    const { algorithm, limit } = load.rule;
+    const cells = [algorithm, limit, label, admitted, exact, error, load.calls / redisCalls];
+    const shown = cells.map((cell) => (typeof cell === "number" ? whole(cell) : cell));
+    console.log(`| ${shown.join(" | ")} |`);
+  }
+  await fleet.stop();
+}
+
+async function decisionsPerSecond(store: Store): Promise<number> {
+  const limiter = createLimiter({ name: "speed", limit: 100_000_000, window: "1s", store });
+  const start = performance.now();
+  let admitted = 0;
+  const caller = async () => {
+    while (performance.now() < start + 500) {
+      for (let i = 0; i < 20; i++) {
+        const { allowed, storeDown } = await limiter.consume("hot");
+        if (allowed && !storeDown) admitted++;
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: 128 }, caller));
+  return (1000 * admitted) / (performance.now() - start);
+}
+
+async function measureSpeed(): Promise<void> {
+  const server = await startRedis();
+  const redis = redisStore({ url: server.url });
+  const stores = { redisStore: redis, localSync: localSync(redis) };
+  const rates = { redisStore: [] as number[], localSync: [] as number[] };
+  for (let round = 0; round < 5; round++) {
+    rates.redisStore.push(await decisionsPerSecond(stores.redisStore));
+    rates.localSync.push(await decisionsPerSecond(stores.localSync));
+  }
+  for (const [name, each] of Object.entries(rates)) {
+    const [lowest, , median, , highest] = each.sort((a, b) => a - b).map(whole);
+    console.log(`| ${name} | ${median} | ${lowest} to ${highest} |`);
+  }
+  await stores.localSync.close();
+  await redis.close();
+  await server.stop();
+}
+
+function whole(value: number): string {
+  return Math.round(value).toLocaleString("en-US");
+}
+
+await measureError();
+await measureSpeed();
