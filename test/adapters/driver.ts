@@ -77,6 +77,12 @@ export interface RunningApp {
 
 export const HOST = "127.0.0.1";
 
+/** For a framework in which the app puts middleware in order. */
+export function inOrder<T>(spec: AppSpec, limiters: T[], authentication: T): T[] {
+  const bound = spec.bindsTwice ? [...limiters, limiters[0]] : limiters;
+  return spec.authenticatesLast ? [...bound, authentication] : [authentication, ...bound];
+}
+
 /** For a framework that leaves its server to the app. */
 export async function running(server: Server, controls: Controls<never>): Promise<RunningApp> {
   if (!server.listening) await once(server, "listening");

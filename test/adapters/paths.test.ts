@@ -19,6 +19,7 @@ const LOGIN_SPELLINGS = [
   ],
   ...["/api/login;a=1", "/api;a/login", "/api/%256Cogin", "/api/login%00", "/api/login%20"],
   ...["/api/login\xa0", "/api/login\xa0#", "/api/login#\xa0", "/api/lo\tgin", "/api/login\f"],
+  ...["/api//../login", "/api/login//..", "/api/x/../login"],
   ...["//u@h/api/login#", "//h/api/login#", "/\\u@h/api/login#", "*/api/login", "*api/login"],
   ...["http://localhost/api/login", "HTTP://localhost/api/login", "https://h:1/api/login?q"],
   ...["ftp://localhost/api/login", "http://u:p@h/api/login", "http://[::1]/api/login"],
@@ -110,7 +111,9 @@ describe.each(drivers)("paths in $name", (driver) => {
     }
     const others = ["/HEALTHZ", "/%68ealthz", "/public/..", "/public/%2e%2e", "/public/..%2fadmin"];
     for (const line of ["POST /healthz", ...others.map((path) => `GET ${path}`)]) {
-      expect(driver.seesUnknownUrls ? [429, 400] : [429, 400, 404], line).toContain(await app.raw(line));
+      expect(driver.seesUnknownUrls ? [429, 400] : [429, 400, 404], line).toContain(
+        await app.raw(line),
+      );
     }
   });
 

@@ -1,3 +1,4 @@
+import { memoryStore } from "headgate";
 import { describe, expect, it } from "vitest";
 import { as, route, serve, times } from "./app.js";
 import { HOST, type Options } from "./driver.js";
@@ -133,8 +134,9 @@ describe.each(drivers)("rules in $name", (driver) => {
     });
 
     it("include one unnamed rule in two limiters on one store", async () => {
-      const unnamed = { limit: 5, window: "1m" };
-      await expect(serve(driver, [unnamed, unnamed])).rejects.toThrow(/Give each a name/);
+      const unnamed = { limit: 5, window: "1m", store: memoryStore() };
+      await serve(driver, unnamed);
+      await expect(serve(driver, unnamed)).rejects.toThrow(/Give each a name/);
     });
   });
 });

@@ -5,7 +5,14 @@ import {
   isPromise,
   type RateLimitInfo,
 } from "@headgate/core";
-import type { Context, DefaultContext, DefaultState, Middleware, ParameterizedContext } from "koa";
+import type {
+  Context,
+  DefaultContext,
+  DefaultState,
+  Middleware,
+  Next,
+  ParameterizedContext,
+} from "koa";
 import { keepOnError } from "./error-headers.js";
 import { KoaExchange } from "./exchange.js";
 
@@ -24,11 +31,10 @@ export type RateLimitOptions<State = DefaultState, Custom = DefaultContext> = Ht
   Context["response"]
 >;
 
-export type RateLimitMiddleware<State = DefaultState, Custom = DefaultContext> = Middleware<
-  State,
-  Custom
-> &
-  Controls<ParameterizedContext<State, Custom>>;
+export interface RateLimitMiddleware<State = DefaultState, Custom = DefaultContext>
+  extends Controls<ParameterizedContext<State, Custom>> {
+  (ctx: ParameterizedContext<State, Custom>, next: Next): Promise<void>;
+}
 
 /**
  * Limits the requests that pass through it.

@@ -2,7 +2,7 @@ import { Readable } from "node:stream";
 import cors from "cors";
 import type { ErrorRequestHandler, Request, RequestHandler, Response } from "express";
 import { type RateLimitOptions, rateLimit } from "headgate/express";
-import { type AppSpec, type Driver, HOST, type RouteSpec, running } from "../driver.js";
+import { type AppSpec, type Driver, HOST, inOrder, type RouteSpec, running } from "../driver.js";
 
 export function expressDriver(name: string, express: typeof import("express")): Driver {
   return {
@@ -21,10 +21,7 @@ export function expressDriver(name: string, express: typeof import("express")): 
       app.use(express.json());
 
       const limiters = spec.limiters.map((options) => rateLimit(options as RateLimitOptions));
-      if (!spec.authenticatesLast) app.use(authentication(spec));
-      for (const limiter of limiters) app.use(limiter);
-      if (spec.bindsTwice) app.use(limiters[0]);
-      if (spec.authenticatesLast) app.use(authentication(spec));
+      for (const each of inOrder(spec, limiters, authentication(spec))) app.use(each);
 
       for (const route of spec.routes) {
         const router = express.Router();

@@ -4,7 +4,7 @@ import { serve } from "@hono/node-server";
 import { type Context, type Handler, Hono, type MiddlewareHandler } from "hono";
 import { cors } from "hono/cors";
 import { type Env, rateLimit } from "../../../examples/hono/rate-limit.js";
-import { type AppSpec, type Driver, HOST, type RouteSpec, running } from "../driver.js";
+import { type AppSpec, type Driver, HOST, inOrder, type RouteSpec, running } from "../driver.js";
 
 export const honoDriver: Driver = {
   name: "Hono",
@@ -26,10 +26,7 @@ export const honoDriver: Driver = {
     );
 
     const limiters = spec.limiters.map((options) => rateLimit(options as never));
-    if (!spec.authenticatesLast) app.use(authentication(spec));
-    for (const limiter of limiters) app.use(limiter);
-    if (spec.bindsTwice) app.use(limiters[0]);
-    if (spec.authenticatesLast) app.use(authentication(spec));
+    for (const each of inOrder(spec, limiters, authentication(spec))) app.use(each);
 
     for (const route of spec.routes) {
       const router = new Hono<Env>();

@@ -7,6 +7,7 @@ import { expressDriver } from "./express.js";
 import { fastifyDriver } from "./fastify.js";
 import { honoDriver } from "./hono.js";
 import { koaDriver } from "./koa.js";
+import { nestDriver } from "./nest.js";
 
 export const drivers: Driver[] = [
   expressDriver("Express 5", express),
@@ -15,4 +16,6 @@ export const drivers: Driver[] = [
   koaDriver("Koa 2", Koa2),
   fastifyDriver,
   honoDriver,
+  nestDriver("Express"),
+  nestDriver("Fastify"),
 ];

@@ -3,7 +3,7 @@ import cors from "@koa/cors";
 import Router from "@koa/router";
 import { type RateLimitOptions, rateLimit } from "headgate/koa";
 import type { Context, Middleware } from "koa";
-import { type AppSpec, type Driver, HOST, type RouteSpec, running } from "../driver.js";
+import { type AppSpec, type Driver, HOST, inOrder, type RouteSpec, running } from "../driver.js";
 
 export function koaDriver(name: string, Koa: typeof import("koa")): Driver {
   return {
@@ -25,10 +25,7 @@ export function koaDriver(name: string, Koa: typeof import("koa")): Driver {
       app.use(parseJson);
 
       const limiters = spec.limiters.map((options) => rateLimit(options as RateLimitOptions));
-      if (!spec.authenticatesLast) app.use(authentication(spec));
-      for (const limiter of limiters) app.use(limiter);
-      if (spec.bindsTwice) app.use(limiters[0]);
-      if (spec.authenticatesLast) app.use(authentication(spec));
+      for (const each of inOrder(spec, limiters, authentication(spec))) app.use(each);
 
       for (const route of spec.routes) {
         const router = new Router({ prefix: route.prefix });
