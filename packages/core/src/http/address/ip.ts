@@ -16,7 +16,9 @@ export function parseAddress(text: string | undefined): string | undefined {
   const parts = WITH_PORT.exec(trimmed)?.groups;
   const bare = parts?.v6 ?? parts?.v4 ?? trimmed;
   if (isIPv4(bare)) return bare;
-  return isIPv6(bare) ? ipaddr.process(bare.split("%")[0]).toString() : undefined;
+  if (!isIPv6(bare)) return undefined;
+  // ipaddr.js would take "::1.2.3.4", but not its twin "::102:304", for a mapped address.
+  return ipaddr.process(bare.split("%")[0].replace(/^::(?=\d+\.)/, "0::")).toString();
 }
 
 /** An IPv6 customer holds a whole subnet, so the subnet is the client. */

@@ -31,8 +31,8 @@ export function readingsOf(target: string): string[][] {
   }
   return [...paths].flatMap((each) => {
     const segments = each.slice(1).split("/");
-    const filled = segments.filter((segment) => segment !== "");
-    return [segments, filled, resolveDots(filled)];
+    const filled = segments.filter(Boolean);
+    return [segments, filled, resolveDots(filled), resolveDots(segments).filter(Boolean)];
   });
 }
 
