@@ -60,13 +60,19 @@ export class Sender {
         const bytes = await this.connection.runScript(call.keys, argument);
         if (call.isDone) return;
         const reply = new Reply(bytes, sentAt, performance.now(), call.testTime);
-        this.#clockOffset = reply.serverTime - reply.receivedAt;
+        this.#adjustClock(reply);
         if (reply.hasRun) return this.#finish(call, reply);
         sentAt = reply.receivedAt;
       }
     } catch (error) {
       this.#fail(call, describeError(error));
     }
+  }
+
+  /** Redis read its clock somewhere between the two times, so a slow reply moves the offset least. */
+  #adjustClock({ serverTime, sentAt, receivedAt }: Reply): void {
+    const atLeast = Math.max(this.#clockOffset, serverTime - receivedAt);
+    this.#clockOffset = Math.min(atLeast, serverTime - sentAt);
   }
 
   #fail(call: Call, reason: string): void {

@@ -2,6 +2,7 @@ import { BLOCK_SERIES, RECORD_BYTES } from "../link/wire.js";
 
 /** series, used, carry, at, expiresAt, since. */
 export const RECORD = "<dddddd";
+const EXPIRY_POSITION = 33;
 /** A log's head, summary and tail, each after its length. */
 const RUNS = "<I4c0I4c0I4c0";
 /** Redis expires keys by its own clock, which a test's clock does not move. */
@@ -52,7 +53,7 @@ end
 
 -- Milliseconds until Redis may drop a value. It ends on a whole second, and so seldom changes.
 local function lifetime(value)
-  local last, position = -1, 1
+  local last, position = decode("<d", value, ${EXPIRY_POSITION}), #value == ${RECORD_BYTES} and huge or 1
   while position <= #value do
     local _, expiresAt, after = skim(value, position)
     if expiresAt > last then last = expiresAt end
@@ -83,9 +84,9 @@ end
 `;
 
 export const writeChangedKeys: string = /* lua */ `
-local call = redis.call
-for key, name in ipairs(KEYS) do
-  local value, before = values[key], stored[key]
+local call, names = redis.call, KEYS
+for key = 1, #names do
+  local name, value, before = names[key], values[key], stored[key]
   if value ~= before then
     local left = value and lifetime(value) or 0
     if left <= 0 then call("DEL", name)

@@ -1,0 +1,32 @@
+import { Redis } from "ioredis";
+import { expect, it } from "vitest";
+import { parseOptions } from "./options.js";
+
+const client = new Redis({ lazyConnect: true });
+
+it.each([
+  [{}, /client is missing.*ioredis client.*url/],
+  [{ url: undefined }, /client is missing.*url/],
+  [client, /Write redisStore\(\{ client \}\)/],
+  [{ client: { evalSha() {} } }, /node-redis does not fit/],
+  [{ client, url: "redis://cache" }, /not both/],
+  [{ url: "" }, /url is ""/],
+  [{ url: "cache:6379" }, /redis:\/\/host:6379/],
+  [{ client, timeout: "500" }, /timeout is "500". It has no unit/],
+  [{ client, timeout: 2 }, /A number is milliseconds/],
+  [{ client, timeout: "0s" }, /above 0/],
+  [{ client, whenDown: "alow" }, /Did you mean "allow"/],
+  [{ client, prefix: "a{}" }, /hash tags/],
+  [{ client, prefx: "a" }, /Did you mean "prefix"/],
+  [{ client, clock: 5 }, /Give a function/],
+  [{ client, logger: {} }, /warn method/],
+])("explains wrong options, case %#", (options, message) => {
+  expect(() => parseOptions(options as never)).toThrow(message);
+});
+
+it.each([":hunter2@cache", "redis://:hunter2#1@cache", "http://cache?password=hunter2"])(
+  "does not print the password in %s",
+  (url) => {
+    expect(() => parseOptions({ url })).toThrow(/^(?!.*hunter2).*no Redis URL/);
+  },
+);

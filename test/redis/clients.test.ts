@@ -1,0 +1,83 @@
+import { createLimiter } from "headgate";
+import { redisStore } from "headgate/redis";
+import { describe, expect, it, vi } from "vitest";
+import { until } from "../support/redis-until.js";
+import {
+  admitted,
+  atOnce,
+  clientForTest,
+  daily,
+  limiterForTest,
+  serverForTest,
+  VERSIONS,
+} from "./harness.js";
+
+describe.each(VERSIONS)("%s", (_, Client) => {
+  it.each([
+    {},
+    { keyPrefix: "app:" },
+    { lazyConnect: true },
+    { lazyConnect: true, enableOfflineQueue: false },
+    { stringNumbers: true },
+    { enableAutoPipelining: true },
+    { protocol: 2 as const },
+    { replyMapping: "resp3" as const },
+  ])("works from the first call with %j", async (options) => {
+    const { url } = await serverForTest();
+    const client = clientForTest(url, options as object, Client);
+    const rules = [daily(50), { ...daily(60), name: "log", algorithm: "sliding-log" as const }];
+    const { limiter, logs } = limiterForTest({ client }, { rules });
+    const decisions = await atOnce(limiter, "a", 100);
+    expect(admitted(decisions)).toBe(50);
+    await limiter.refund(decisions.find((each) => each.allowed) ?? decisions[0]);
+    expect(await limiter.peek("a")).toMatchObject({ remaining: 1, storeDown: false });
+    const starts = (await clientForTest(url).keys("*")).map((name) => name.split("{")[0]);
+    expect(new Set(starts)).toEqual(new Set([`${options.keyPrefix ?? ""}headgate:1:`]));
+    expect(logs).toEqual([]);
+  });
+});
+
+describe("close", () => {
+  it("finishes what is under way, then ends a connection of its own", async () => {
+    const { url } = await serverForTest();
+    const { limiter, store } = limiterForTest({ url: ` ${url}\n` }, daily(5));
+    const decision = limiter.consume("a");
+    await store.close();
+    expect(await decision).toMatchObject({ remaining: 4, storeDown: false });
+    const observer = clientForTest(url);
+    await until(async () => (await observer.info("clients")).includes("connected_clients:1\r"));
+    expect((await limiter.consume("a")).storeDown).toBe(true);
+    await expect(limiter.reset("a")).rejects.toThrow("the store has been closed");
+  });
+
+  it("leaves a given client open, and as it found it", async () => {
+    const client = clientForTest((await serverForTest()).url);
+    await client.ping();
+    const state = () => [
+      client.listenerCount("ready"),
+      client.listenerCount("error"),
+      client.getMaxListeners(),
+    ];
+    const before = state();
+    await redisStore({ client }).close();
+    expect(state()).toEqual(before);
+    expect(await client.ping()).toBe("PONG");
+  });
+});
+
+it("keeps applications with different prefixes apart", async () => {
+  const client = clientForTest((await serverForTest()).url);
+  const consume = (prefix: string) =>
+    limiterForTest({ client, prefix }, daily(1)).limiter.consume("a");
+  expect(admitted([await consume("one:"), await consume("two:"), await consume("one:")])).toBe(2);
+});
+
+it("names the install line when ioredis is missing", async () => {
+  const { url } = await serverForTest();
+  vi.doMock("ioredis", () => Promise.reject(new Error("Cannot find package 'ioredis'")));
+  const warn = vi.fn();
+  const limiter = createLimiter({ ...daily(1), store: redisStore({ url, logger: { warn } }) });
+  await expect(limiter.consume("a")).rejects.toThrow("npm install ioredis");
+  expect(warn).toHaveBeenCalledExactlyOnceWith(expect.stringContaining("npm install ioredis"));
+  vi.doUnmock("ioredis");
+});

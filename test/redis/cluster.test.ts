@@ -1,0 +1,120 @@
+import { Cluster, type ClusterOptions } from "ioredis";
+import { Cluster as Cluster5 } from "ioredis5";
+import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished } from "vitest";
+import { command, type RedisCluster, startCluster } from "../support/redis-topologies.js";
+import { admitted, atOnce, daily, inTurn, limiterForTest, untilUp } from "./harness.js";
+
+let cluster: RedisCluster;
+beforeAll(async () => {
+  cluster = await startCluster();
+});
+beforeEach(() => Promise.all(cluster.masters.map((master) => command(master, "FLUSHALL"))));
+afterAll(() => cluster.stop());
+
+const sizes = () =>
+  Promise.all(cluster.masters.map(async (each) => Number(await command(each, "DBSIZE"))));
+const site = (limit: number) => ({ ...daily(limit), name: "site" });
+const users = Array.from({ length: 90 }, (_, index) => `user ${index}`);
+
+describe.each([
+  ["ioredis 6", Cluster],
+  ["ioredis 5", Cluster5 as unknown as typeof Cluster],
+])("%s", (_, Client) => {
+  function connect(options: ClusterOptions = {}) {
+    const client = new Client(cluster.nodes, options);
+    onTestFinished(() => client.disconnect());
+    return client;
+  }
+
+  it.each([
+    {},
+    { enableAutoPipelining: true },
+    { enableAutoPipelining: true, keyPrefix: "app:" },
+    { lazyConnect: true, redisOptions: { keyPrefix: "app:", stringNumbers: true } },
+  ])("spreads clients over every node with %j", async (options) => {
+    const rules = [daily(2), { ...site(5), name: "log{x}", algorithm: "sliding-log" as const }];
+    const { limiter, logs } = limiterForTest({ client: connect(options) }, { rules });
+    const decisions = await Promise.all(users.map((user) => atOnce(limiter, user, 3)));
+    expect(decisions.map(admitted)).toEqual(users.map(() => 2));
+    for (const size of await sizes()) expect(size).toBeGreaterThan(30);
+    await Promise.all(
+      decisions.map((three) => limiter.refund(three.find((each) => each.allowed) ?? three[0])),
+    );
+    expect(admitted(await Promise.all(users.map((user) => limiter.consume(user))))).toBe(90);
+    expect(logs).toEqual([]);
+  });
+
+  it("keeps every key in one slot under a prefix with a hash tag", async () => {
+    const { limiter } = limiterForTest({ client: connect(), prefix: "{app}:" }, daily(1));
+    await Promise.all(users.map((user) => limiter.consume(user)));
+    expect((await sizes()).sort()).toEqual([0, 0, 90]);
+  });
+
+  it("is all or nothing across slots", async () => {
+    const { limiter } = limiterForTest({ client: connect() }, { rules: [daily(3), site(10)] });
+    const ofA = await inTurn(limiter, { api: "A", site: "all" }, 20);
+    expect(admitted(ofA)).toBe(3);
+    expect(ofA[3].rules?.map((rule) => rule.remaining)).toEqual([0, 7]);
+    expect(admitted(await atOnce(limiter, { api: "B", site: "all" }, 3))).toBe(3);
+    expect((await limiter.peek({ site: "all" })).remaining).toBe(4);
+  });
+
+  it("admits no more than any rule allows in a race, and undoes the rest", async () => {
+    const { limiter } = limiterForTest({ client: connect() }, { rules: [daily(2), site(50)] });
+    const decisions = await Promise.all(
+      users.map((api) => atOnce(limiter, { api, site: "all" }, 3)),
+    );
+    const total = admitted(decisions.flat());
+    expect(total).toBeGreaterThan(0);
+    expect((await limiter.peek({ site: "all" })).remaining).toBe(50 - total);
+    const left = await Promise.all(
+      users.map(async (api) => (await limiter.peek({ api })).remaining),
+    );
+    expect(left).toEqual(decisions.map((three) => 2 - admitted(three)));
+  });
+
+  it("starts no block over charges that are undone, and does over a real excess", async () => {
+    const rules = [{ ...daily(3), blockFor: "1h" }, site(1)];
+    const { limiter } = limiterForTest({ client: connect() }, { rules });
+    expect(admitted(await atOnce(limiter, { api: "A", site: "all" }, 20))).toBe(1);
+    expect(await limiter.peek({ api: "A" })).toMatchObject({ allowed: true, remaining: 2 });
+    await inTurn(limiter, { api: "A" }, 2);
+    await limiter.consume({ api: "A", site: "all" });
+    expect((await limiter.consume({ api: "A" }, { cost: 0 })).allowed).toBe(false);
+  });
+
+  it("refuses a known offender across slots without a call", async () => {
+    const { limiter } = limiterForTest(
+      { client: connect(), clock: () => 0 },
+      { rules: [daily(1), site(9)] },
+    );
+    const [, refusal] = await inTurn(limiter, { api: "A", site: "all" }, 2);
+    await Promise.all(cluster.masters.map((master) => command(master, "FLUSHALL")));
+    expect(await limiter.consume({ api: "A", site: "all" })).toEqual(refusal);
+  });
+
+  it("sends only a frozen shard's keys to whenDown, and undoes what they refuse", async () => {
+    const options = { client: connect(), timeout: "1s", whenDown: "refuse" } as const;
+    const { limiter, logs } = limiterForTest(options, { rules: [daily(5), site(5)] });
+    const consumeAll = () => Promise.all(users.map((api) => limiter.consume({ api })));
+    await consumeAll();
+    const [frozen] = cluster.masters;
+    const [ownKeys] = await sizes();
+    frozen.freeze();
+    onTestFinished(() => frozen.thaw());
+    const isDown = (await consumeAll()).map((each) => each.storeDown);
+    expect(isDown.filter(Boolean)).toHaveLength(ownKeys);
+    const [lost, kept] = [users[isDown.indexOf(true)], users[isDown.indexOf(false)]];
+    expect(await limiter.consume({ api: lost, site: kept })).toMatchObject({
+      allowed: false,
+      storeDown: true,
+    });
+    expect((await limiter.peek({ site: kept })).remaining).toBe(5);
+    frozen.thaw();
+    await untilUp(limiter, lost);
+    expect(logs).toEqual([
+      expect.stringContaining(`:${frozen.port} is down`),
+      expect.stringContaining("is back"),
+    ]);
+  });
+});

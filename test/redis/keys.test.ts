@@ -1,0 +1,157 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { describe, expect, it } from "vitest";
+import { until } from "../support/redis-until.js";
+import {
+  admitted,
+  atOnce,
+  clientForTest,
+  daily,
+  inTurn,
+  limiterForTest,
+  scriptRuns,
+  serverForTest,
+} from "./harness.js";
+
+const ALGORITHMS = [
+  "token-bucket",
+  "leaky-bucket",
+  "fixed-window",
+  "sliding-log",
+  "sliding-counter",
+  "concurrency",
+] as const;
+
+async function connect() {
+  return clientForTest((await serverForTest()).url);
+}
+
+describe("format version 1", () => {
+  it("names a key by version, hash and rule, and stores six doubles", async () => {
+    const client = await connect();
+    const { limiter } = limiterForTest(
+      { client, clock: () => 5000 },
+      { name: "api", limit: 10, window: "10s" },
+    );
+    await limiter.consume("alice", { cost: 3 });
+    const name = "headgate:1:{ClBQCyo0Nf50cod-}:api";
+    expect(await client.keys("*")).toEqual([name]);
+    const value = (await client.getBuffer(name)) as Buffer;
+    expect([...new Float64Array(Uint8Array.from(value).buffer)]).toEqual([
+      80_000, 3, 0, 5000, 8000, 5000,
+    ]);
+  });
+
+  it("keeps apart keys that UTF-8 would merge", async () => {
+    const { limiter } = limiterForTest({ client: await connect() }, daily(1));
+    const keys = ["\ud800", "\ud801", "\ufffd", "\\ud800", ""];
+    expect(admitted(await Promise.all(keys.map((key) => limiter.consume(key))))).toBe(5);
+  });
+
+  it("never sends a client's key", async () => {
+    const client = await connect();
+    await client.config("SET", "slowlog-log-slower-than", "0");
+    const { limiter } = limiterForTest({ client }, daily(1));
+    await limiter.refund(await limiter.consume("sk_secret"));
+    await limiter.block("sk_secret", "1m");
+    await limiter.reset("sk_secret");
+    const seen = String(await client.slowlog("GET", 128));
+    expect(seen).toContain("headgate:1:");
+    expect(seen).not.toContain("sk_secret");
+  });
+});
+
+describe("expiry", () => {
+  it("is set on every key, pages and marks included, and ends in an empty Redis", async () => {
+    const client = await connect();
+    const rules = ALGORITHMS.map((algorithm) => ({
+      name: algorithm,
+      algorithm,
+      limit: 1e6,
+      window: "3s",
+    }));
+    const { limiter } = limiterForTest({ client, timeout: "1s" }, { rules });
+    await until(async () => {
+      await inTurn(limiter, "a", 200);
+      return (await client.keys("*}[0-9]*")).length === 2;
+    });
+    await limiter.refund(await limiter.consume("a"));
+    await limiter.block("b", "2s");
+    const names = await client.keys("*");
+    expect(names.some((name) => name.includes("call:"))).toBe(true);
+    for (const name of names) expect(await client.pttl(name), name).not.toBe(-1);
+    await until(async () => (await client.keys("*")).every((name) => name.includes("call:")));
+  });
+
+  it("follows the usage as it grows, and a block that outlasts it", async () => {
+    const client = await connect();
+    const { limiter } = limiterForTest({ client }, { limit: 10, window: "10h" });
+    const hoursLeft = async () =>
+      Math.round((await client.pttl((await client.keys("*}:*"))[0])) / 3_600_000);
+    await limiter.consume("a");
+    expect(await hoursLeft()).toBe(1);
+    await inTurn(limiter, "a", 4);
+    expect(await hoursLeft()).toBe(5);
+    await limiter.block("a", "20h");
+    expect(await hoursLeft()).toBe(20);
+  });
+
+  it("has nothing to do for a peek or a refusal, which create no key", async () => {
+    const client = await connect();
+    const { limiter } = limiterForTest({ client }, daily(5));
+    await limiter.peek("a");
+    await limiter.consume("b", { cost: 6 });
+    expect(await client.dbsize()).toBe(0);
+  });
+});
+
+describe("calls", () => {
+  it("are shared by the decisions of one turn, 32 at a time, for all their rules", async () => {
+    const client = await connect();
+    const { limiter } = limiterForTest(
+      { client },
+      { rules: [daily(100), { ...daily(200), name: "b" }] },
+    );
+    const decisions = await atOnce(limiter, "a", 96);
+    expect(decisions.map((each) => each.remaining)).toEqual(
+      decisions.map((_, index) => 99 - index),
+    );
+    expect(await scriptRuns(client)).toBe(3);
+  });
+
+  it("are not held back for a later turn", async () => {
+    const client = await connect();
+    const { limiter } = limiterForTest({ client }, daily(100));
+    await limiter.peek("a");
+    const first = limiter.consume("a");
+    await nextTurn();
+    await Promise.all([first, limiter.consume("a")]);
+    expect(await scriptRuns(client)).toBe(3);
+  });
+
+  it("use the clock of Redis, on which a retry at retryAfterMs passes", async () => {
+    const { limiter } = limiterForTest({ client: await connect() }, { limit: 1, window: "400ms" });
+    let refusal = await limiter.consume("a");
+    while (refusal.allowed) refusal = await limiter.consume("a");
+    const due = performance.now() + refusal.retryAfterMs;
+    await until(() => performance.now() >= due);
+    expect((await limiter.consume("a")).allowed).toBe(true);
+  });
+
+  it("free a slot whose renewal is still on its way", async () => {
+    let now = 0;
+    const { store, limiter } = limiterForTest(
+      { client: await connect(), clock: () => now },
+      { algorithm: "concurrency", limit: 1 },
+    );
+    const consume = store.consume.bind(store);
+    let taken: Parameters<typeof consume>[0] = [];
+    store.consume = (charges) => {
+      taken = charges;
+      return consume(charges);
+    };
+    const decision = await limiter.consume("a");
+    now = 20_000;
+    await Promise.all([store.renew(taken), limiter.release(decision)]);
+    expect((await limiter.peek("a")).remaining).toBe(1);
+  });
+});

@@ -1,0 +1,184 @@
+import type { Limiter } from "headgate";
+import type { RedisStoreOptions } from "headgate/redis";
+import { describe, expect, it } from "vitest";
+import { command } from "../support/redis-topologies.js";
+import { until } from "../support/redis-until.js";
+import {
+  admitted,
+  atOnce,
+  clientForTest,
+  daily,
+  inTurn,
+  limiterForTest,
+  serverForTest,
+  untilUp,
+  VERSIONS,
+} from "./harness.js";
+
+const timeout = "400ms";
+
+/** True if the decision needs neither a socket nor a timer. */
+function answersAtOnce(limiter: Limiter) {
+  const nextTurn = new Promise((resolve) => setImmediate(resolve, false));
+  return Promise.race([limiter.consume("other").then(() => true), nextTurn]);
+}
+
+const WAYS: [string, (url: string) => RedisStoreOptions][] = [
+  ["a url", (url) => ({ url })],
+  ...VERSIONS.map(([name, Client]): (typeof WAYS)[0] => [
+    name,
+    (url) => ({ client: clientForTest(url, {}, Client) }),
+  ]),
+];
+
+describe.each(WAYS)("with %s", (_, connect) => {
+  it("limits locally before Redis has started, and replays nothing when it does", async () => {
+    const server = await serverForTest();
+    await server.kill();
+    const { limiter, logs } = limiterForTest({ ...connect(server.url), timeout }, daily(5));
+    expect(admitted(await atOnce(limiter, "a", 8))).toBe(5);
+    expect(await answersAtOnce(limiter)).toBe(true);
+    await server.start();
+    await untilUp(limiter);
+    expect(await limiter.peek("a")).toMatchObject({ remaining: 5, storeDown: false });
+    expect(logs).toEqual([
+      expect.stringMatching(/is down \(.*ECONNREFUSED.*limits by itself/),
+      expect.stringMatching(/is back after/),
+    ]);
+  });
+
+  it("does not charge, on a thaw, what was decided while Redis was frozen", async () => {
+    const server = await serverForTest();
+    const { limiter, logs } = limiterForTest({ ...connect(server.url), timeout }, daily(500));
+    await untilUp(limiter);
+    server.freeze();
+    expect((await atOnce(limiter, "a", 100)).every((each) => each.storeDown)).toBe(true);
+    expect(await answersAtOnce(limiter)).toBe(true);
+    await expect(limiter.reset("a")).rejects.toThrow(
+      "did not confirm the reset (no answer in 400 ms)",
+    );
+    await expect(limiter.block("a", "1m")).rejects.toMatchObject({ code: "HEADGATE_STORE_DOWN" });
+    server.thaw();
+    await untilUp(limiter);
+    expect(await limiter.peek("a")).toMatchObject({ allowed: true, remaining: 500 });
+    expect(logs).toHaveLength(2);
+  });
+
+  it.each([":hunter2@", ""])("names the password as the cause, given %j", async (credentials) => {
+    const server = await serverForTest({ config: ["requirepass right"] });
+    const url = server.url.replace("//", `//${credentials}`);
+    const { limiter, logs } = limiterForTest({ ...connect(url), timeout: "1s" }, daily(5));
+    expect((await limiter.consume("a")).storeDown).toBe(true);
+    expect(logs).toEqual([expect.stringContaining("password or user name is wrong or missing")]);
+    expect(logs[0]).not.toContain("hunter2");
+  });
+});
+
+async function openThenKill(
+  storeOptions: RedisStoreOptions,
+  options: Parameters<typeof limiterForTest>[1],
+) {
+  const server = await serverForTest();
+  const client = clientForTest(server.url);
+  await client.ping();
+  const opened = limiterForTest({ client, timeout, ...storeOptions }, options);
+  return { ...opened, server, client };
+}
+
+describe("whenDown", () => {
+  it.each([
+    ["allow", { allowed: true, storeDown: true, remaining: 1 }],
+    ["refuse", { allowed: false, storeDown: true, retryAfterMs: 1000 }],
+  ] as const)("%s gives every request the same answer", async (whenDown, expected) => {
+    const { limiter, server } = await openThenKill({ whenDown }, daily(1));
+    await inTurn(limiter, "a", 2);
+    await server.kill();
+    await limiter.consume("b");
+    for (const decision of await inTurn(limiter, "a", 3)) expect(decision).toMatchObject(expected);
+  });
+
+  it.each(["token-bucket", "fixed-window", "sliding-log", "sliding-counter"] as const)(
+    "local keeps refusing an offender of a %s until its true retry time",
+    async (algorithm) => {
+      let now = 6e11;
+      const { limiter, server } = await openThenKill(
+        { clock: () => now },
+        { algorithm, limit: 10, window: "1m" },
+      );
+      const { retryAfterMs } = (await inTurn(limiter, "a", 11))[10];
+      await server.kill();
+      now += retryAfterMs - 1;
+      expect(await limiter.consume("a")).toMatchObject({ retryAfterMs: 1, storeDown: true });
+      now += 1;
+      const earned = algorithm === "token-bucket" || algorithm === "sliding-counter" ? 1 : 10;
+      const decisions = await inTurn(limiter, "a", 20);
+      expect(admitted(decisions)).toBe(earned);
+      await limiter.refund(decisions[0]);
+      expect(admitted(await inTurn(limiter, "a", 2))).toBe(1);
+    },
+  );
+
+  it("local keeps a known block, starts new ones, and stays all or nothing", async () => {
+    const rules = [
+      { ...daily(1), blockFor: "1h" },
+      { ...daily(10), name: "site" },
+    ];
+    const { limiter, server } = await openThenKill({}, { rules });
+    await limiter.block({ api: "blocked" }, "1h");
+    await limiter.consume({ api: "blocked" });
+    await server.kill();
+    await limiter.peek("a");
+    expect(admitted(await inTurn(limiter, { api: "blocked", site: "all" }, 3))).toBe(0);
+    expect(admitted(await inTurn(limiter, { api: "new", site: "all" }, 3))).toBe(1);
+    expect((await limiter.consume({ api: "new" }, { cost: 0 })).allowed).toBe(false);
+    expect((await limiter.peek({ site: "all" })).remaining).toBe(9);
+  });
+
+  it("local hands a charge back where it was made", async () => {
+    const { limiter, server } = await openThenKill({}, { algorithm: "concurrency", limit: 2 });
+    const shared = await limiter.consume("a");
+    server.freeze();
+    const local = await atOnce(limiter, "a", 3);
+    expect(admitted(local)).toBe(2);
+    await limiter.release(local[0]);
+    expect(await limiter.peek("a")).toMatchObject({ remaining: 1, storeDown: true });
+    server.thaw();
+    await untilUp(limiter);
+    await limiter.release(local[1]);
+    expect((await limiter.peek("a")).remaining).toBe(1);
+    await limiter.release(shared);
+    expect((await limiter.peek("a")).remaining).toBe(2);
+  });
+});
+
+it("takes a stalled event loop for no failure, even while connecting", async () => {
+  const { url } = await serverForTest();
+  const client = clientForTest(url, { enableAutoPipelining: true });
+  const { limiter, logs } = limiterForTest({ client, timeout }, daily(5));
+  for (const remaining of [4, 3]) {
+    const decision = limiter.consume("a");
+    setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 900));
+    expect(await decision).toMatchObject({ remaining, storeDown: false });
+  }
+  expect(logs).toEqual([]);
+});
+
+it("leaves one probe, and no more, with a Redis that stays frozen", async () => {
+  const { limiter, server, client } = await openThenKill({ timeout: "50ms" }, daily(5));
+  server.freeze();
+  const end = performance.now() + 1500;
+  await until(async () => (await atOnce(limiter, "a", 10)) && performance.now() > end);
+  expect(client.commandQueue.length).toBe(2);
+});
+
+it("stays down while Redis answers but cannot write, and logs to its own logger first", async () => {
+  const own: string[] = [];
+  const logger = { warn: (line: string) => own.push(line) };
+  const { limiter, server, logs } = await openThenKill({ logger }, daily(5));
+  await command(server, "CONFIG", "SET", "maxmemory", 1);
+  await limiter.consume("a");
+  await until(async () =>
+    /errorstat_OOM:count=[4-9]/.test(String(await command(server, "INFO", "errorstats"))),
+  );
+  expect([own, logs]).toEqual([[expect.stringContaining("OOM")], []]);
+});
