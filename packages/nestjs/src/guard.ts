@@ -1,0 +1,37 @@
+import { createHttpLimiter } from "@headgate/core";
+import {
+  type CanActivate,
+  type ExecutionContext,
+  Inject,
+  Injectable,
+  type OnModuleInit,
+  Optional,
+} from "@nestjs/common";
+import { ApplicationConfig, ModuleRef, ModulesContainer } from "@nestjs/core";
+import { APP_LIMITS, AppLimits } from "./app-limits.js";
+
+/** Checks the early rules. The decorators and the module bind it; binding it again charges nothing. */
+@Injectable()
+export class RateLimitGuard implements CanActivate, OnModuleInit {
+  readonly #limits: AppLimits;
+
+  constructor(
+    @Inject(ModuleRef) moduleRef: ModuleRef,
+    @Inject(ModulesContainer) modules: ModulesContainer,
+    @Inject(ApplicationConfig) config: ApplicationConfig,
+    // Makes Nest wait for the module's options, if the module is imported.
+    @Optional() @Inject(APP_LIMITS) _fromModule?: unknown,
+  ) {
+    this.#limits =
+      AppLimits.of(modules) ??
+      new AppLimits(createHttpLimiter({}, { allowEmpty: true }), { moduleRef, modules, config });
+  }
+
+  onModuleInit(): void {
+    this.#limits.checkFieldResolvers();
+  }
+
+  canActivate(context: ExecutionContext): boolean | Promise<boolean> {
+    return this.#limits.canActivate(context);
+  }
+}

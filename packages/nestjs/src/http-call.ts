@@ -1,0 +1,60 @@
+import { andThen, type MaybePromise, type Outcome } from "@headgate/core";
+import { type CallHandler, Catch, type ExceptionFilter, HttpException } from "@nestjs/common";
+import type { Observable } from "rxjs";
+import type { Call } from "./call.js";
+import type { Checks, NestExchange } from "./checks.js";
+import type { Platform } from "./platform.js";
+
+export class HttpCall implements Call {
+  readonly #platform: Platform;
+  #isLateDue: boolean;
+
+  constructor(
+    readonly checks: Checks,
+    readonly exchange: NestExchange,
+    platform: Platform,
+  ) {
+    this.#platform = platform;
+    this.#isLateDue = checks.http.needsInterceptor;
+  }
+
+  checkEarly(): MaybePromise<true> {
+    return andThen(this.checks.http.early.check(this.exchange), (outcome) => this.#obey(outcome));
+  }
+
+  checkLate(): MaybePromise<true> {
+    if (!this.#isLateDue) return true;
+    this.#isLateDue = false;
+    return andThen(this.checks.http.late.check(this.exchange), (outcome) => this.#obey(outcome));
+  }
+
+  handle(next: CallHandler): Observable<unknown> {
+    return next.handle();
+  }
+
+  #obey(outcome: Outcome): true {
+    if (outcome.action === "pass") return true;
+    throw new RateLimitException(outcome, () => this.#platform.answer(this.exchange, outcome));
+  }
+}
+
+/** Leaves Nest's pipeline. It is an `HttpException` so that tracing tools see no crash in it. */
+class RateLimitException extends HttpException {
+  constructor(
+    outcome: Outcome,
+    readonly answer: () => void,
+  ) {
+    const refusal = outcome.action === "refuse" ? outcome : undefined;
+    super(refusal?.body ?? "Too Many Requests", refusal?.status ?? 429);
+  }
+}
+
+@Catch(RateLimitException)
+class RefusalFilter implements ExceptionFilter {
+  catch(exception: RateLimitException): void {
+    exception.answer();
+  }
+}
+
+/** Bound last on every route, where it outranks any catch-all filter. */
+export const REFUSAL_FILTER: ExceptionFilter = new RefusalFilter();

@@ -1,0 +1,70 @@
+import { andThen, type MaybePromise, type Outcome } from "@headgate/core";
+import { type CallHandler, HttpException, IntrinsicException } from "@nestjs/common";
+import { type Observable, tap } from "rxjs";
+import type { Call } from "../call.js";
+import type { Checks } from "../checks.js";
+import type { MessageExchange } from "./message-exchange.js";
+import type { Transport } from "./transport.js";
+
+/** Nest tells no one when a guard rejects a message. One that takes this long has met that end. */
+const LONGEST_TIME_IN_GUARDS = 5000;
+
+/** A GraphQL field or a socket message. It has no response, so it ends when its handler does. */
+export class MessageCall implements Call {
+  readonly #transport: Transport;
+  #isLateDue: boolean;
+  #guardTimer: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly checks: Checks,
+    readonly exchange: MessageExchange,
+    transport: Transport,
+  ) {
+    this.#transport = transport;
+    this.#isLateDue = checks.message.needsInterceptor;
+  }
+
+  checkEarly(): MaybePromise<true> {
+    const { exchange } = this;
+    return andThen(this.checks.message.early.check(exchange), (outcome) => {
+      if (outcome.action === "pass" && this.#isLateDue && exchange.hasListeners) {
+        this.#guardTimer = setTimeout(() => exchange.close(403), LONGEST_TIME_IN_GUARDS).unref();
+      }
+      return this.#obey(outcome);
+    });
+  }
+
+  checkLate(): MaybePromise<true> {
+    if (!this.#isLateDue) return true;
+    this.#isLateDue = false;
+    clearTimeout(this.#guardTimer);
+    return andThen(this.checks.message.late.check(this.exchange), (outcome) => this.#obey(outcome));
+  }
+
+  handle(next: CallHandler): Observable<unknown> {
+    const { exchange } = this;
+    if (!exchange.hasListeners) return next.handle();
+    return next.handle().pipe(
+      tap({
+        complete: () => exchange.close(200),
+        error: (error) => exchange.close(this.#statusOf(error)),
+        unsubscribe: () => exchange.close(undefined),
+      }),
+    );
+  }
+
+  #statusOf(error: unknown): number {
+    return error instanceof HttpException ? error.getStatus() : this.#transport.statusOf(error);
+  }
+
+  #obey(outcome: Outcome): MaybePromise<true> {
+    if (outcome.action === "pass") return true;
+    if (outcome.action === "stop") {
+      this.exchange.close(undefined);
+      throw new IntrinsicException("The client has gone.");
+    }
+    const { status, body } = outcome.action === "fallback" ? outcome.refusal : outcome;
+    this.exchange.close(status);
+    return this.#transport.refuse(body.error);
+  }
+}

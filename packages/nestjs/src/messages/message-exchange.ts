@@ -1,0 +1,104 @@
+import type { RateLimitInfo } from "@headgate/core";
+import type { NestExchange } from "../checks.js";
+import type { RateLimitContext } from "../options.js";
+import type { Sender } from "./transport.js";
+
+type CloseListener = (status: number | undefined) => void;
+
+/**
+ * A GraphQL field or a socket message, as a request of its own. It reads the HTTP request that it
+ * came by, and writes nothing to the response, which belongs to other fields and messages too.
+ */
+export class MessageExchange implements NestExchange {
+  readonly carrier = {};
+  readonly response = undefined;
+  readonly request: object;
+  readonly context: RateLimitContext;
+
+  readonly #sender: Sender;
+  readonly #http: NestExchange;
+  readonly #place: string;
+  #listeners: CloseListener[] = [];
+
+  constructor(sender: Sender, http: NestExchange, place: string) {
+    this.request = sender.request;
+    this.context = http.context;
+    this.#sender = sender;
+    this.#http = http;
+    this.#place = place;
+  }
+
+  get hasListeners(): boolean {
+    return this.#listeners.length > 0;
+  }
+
+  /** Tells the listeners how the call has ended. Without a status, the client has gone. */
+  close(status: number | undefined): void {
+    const listeners = this.#listeners;
+    this.#listeners = [];
+    for (const listener of listeners) listener(status);
+  }
+
+  onClose(listener: CloseListener): void {
+    this.#listeners.push(listener);
+  }
+
+  isClosed(): boolean {
+    return this.#sender.isGone();
+  }
+
+  user(): unknown {
+    for (const holder of this.#sender.userHolders) {
+      const { user, auth } = (holder ?? {}) as { user?: unknown; auth?: unknown };
+      // Only a request's `auth` is verified. That of a Socket.IO handshake is the client's own.
+      const claims = user ?? (holder === this.request ? auth : undefined);
+      if (claims !== undefined && claims !== null) return claims;
+    }
+    return undefined;
+  }
+
+  publish(rateLimit: RateLimitInfo): void {
+    Object.assign(this.request, { rateLimit });
+    Object.assign(this.#sender.decisionHolder, { rateLimit });
+  }
+
+  routePattern(): string {
+    return this.#place;
+  }
+
+  method(): string {
+    return this.#http.method();
+  }
+
+  target(): string {
+    return this.#http.target();
+  }
+
+  routedPath(): undefined {}
+
+  header(name: string): string | undefined {
+    return this.#http.header(name);
+  }
+
+  peerAddress(): string | undefined {
+    return this.#http.peerAddress();
+  }
+
+  frameworkAddress(): string | undefined {
+    return this.#http.frameworkAddress();
+  }
+
+  trustsEveryHop(): boolean {
+    return this.#http.trustsEveryHop();
+  }
+
+  forwardedFor(): string | undefined {
+    return this.#http.forwardedFor();
+  }
+
+  responseHeader(): undefined {}
+
+  setHeader(): void {}
+
+  setStatus(): void {}
+}

@@ -1,0 +1,77 @@
+import type { IncomingMessage } from "node:http";
+import type { Outcome } from "@headgate/core";
+import { ExpressExchange } from "@headgate/express";
+import { FastifyExchange } from "@headgate/fastify";
+import type { AbstractHttpAdapter } from "@nestjs/core";
+import type { Express, Request, Response } from "express";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import type { NestExchange } from "./checks.js";
+import type { RateLimitContext } from "./options.js";
+
+/** The differences between platform-express and platform-fastify. */
+export interface Platform {
+  exchangeOf(request: object, response: object, context: RateLimitContext): NestExchange;
+  /** Reads a request as the platform would, even a handshake that it never saw. Never written to. */
+  read(request: object, context: RateLimitContext): NestExchange;
+  answer(exchange: NestExchange, outcome: Outcome): void;
+}
+
+const BODY_HEADERS = ["Content-Disposition", "Content-Encoding", "Content-Length"];
+
+type FastifyRequestClass = new (id: string, params: object, raw: object) => FastifyRequest;
+
+export function platformOf(adapter: AbstractHttpAdapter): Platform {
+  return adapter.getType() === "fastify"
+    ? fastify(adapter.getInstance())
+    : express(adapter.getInstance());
+}
+
+function express(app: Express): Platform {
+  const exchangeOf: Platform["exchangeOf"] = (request, response, context) =>
+    new ExpressExchange(request as Request, response as Response, context);
+  return {
+    exchangeOf,
+    read(request, context) {
+      if ("app" in request) return exchangeOf(request, {}, context);
+      const { headers, socket, method, url = "/" } = request as IncomingMessage;
+      const fields = { headers, socket, method, url, originalUrl: url, baseUrl: "" };
+      return exchangeOf(Object.assign(Object.create(app.request), fields), {}, context);
+    },
+    answer(exchange, outcome) {
+      if ("body" in outcome) asJson<Response>(exchange).end(JSON.stringify(outcome.body));
+    },
+  };
+}
+
+function fastify(app: Record<symbol, unknown>): Platform {
+  const exchangeOf: Platform["exchangeOf"] = (request, reply, context) =>
+    new FastifyExchange(request as FastifyRequest, reply as FastifyReply, context);
+  // Fastify keeps its proxy setting in its request class alone, and that class under a symbol.
+  const wrap = (raw: object): FastifyRequest => {
+    const key = Object.getOwnPropertySymbols(app).find(
+      (each) => each.description === "fastify.Request",
+    );
+    const request = new (app[key as symbol] as FastifyRequestClass)("", {}, raw);
+    return Object.defineProperties(request, {
+      server: { value: app },
+      routeOptions: { value: {} },
+    });
+  };
+  return {
+    exchangeOf,
+    read: (request, context) => exchangeOf("raw" in request ? request : wrap(request), {}, context),
+    answer(exchange, outcome) {
+      if ("body" in outcome) asJson<FastifyReply>(exchange).send(JSON.stringify(outcome.body));
+    },
+  };
+}
+
+/** Nest applies a handler's `@Header` before the late rules, and those describe another body. */
+function asJson<Res extends Response | FastifyReply>(exchange: NestExchange): Res {
+  const response = exchange.response as Res;
+  const has = (name: string): boolean => exchange.responseHeader(name) !== undefined;
+  for (const name of BODY_HEADERS.filter(has)) response.removeHeader(name);
+  if (has("Cache-Control")) exchange.setHeader("Cache-Control", "no-store");
+  exchange.setHeader("Content-Type", "application/json; charset=utf-8");
+  return response;
+}

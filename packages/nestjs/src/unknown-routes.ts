@@ -1,0 +1,47 @@
+import { andThen } from "@headgate/core";
+import type { ExecutionContext } from "@nestjs/common";
+import type { AbstractHttpAdapter } from "@nestjs/core";
+import { ExecutionContextHost } from "@nestjs/core/helpers/execution-context-host.js";
+import type { AppLimits } from "./app-limits.js";
+import { callOn } from "./call.js";
+
+type Handler = (request: object, response: object, next: () => void) => unknown;
+
+class UnknownRoute {
+  handle(): void {}
+}
+
+/** Has a class and a handler, so that a function may read their metadata as on any route. */
+export function contextWithoutRoute(args: unknown[]): ExecutionContext {
+  return new ExecutionContextHost(args, UnknownRoute, UnknownRoute.prototype.handle);
+}
+
+/**
+ * No guard runs for an unknown URL, and middleware cannot tell that a URL is unknown. So the
+ * app-wide rules go in front of the not-found handler, which Nest is about to set.
+ */
+export function limitUnknownRoutes(adapter: AbstractHttpAdapter, limits: AppLimits): void {
+  const limited =
+    (handler: Handler): Handler =>
+    (request, response, next) => {
+      // A route that has called next() has been through its own rules.
+      if (callOn(request) !== undefined) return handler(request, response, next);
+      const context = limits.contextOf(contextWithoutRoute([request, response, next]));
+      const exchange = limits.platform.exchangeOf(request, response, context);
+      return andThen(limits.limiter.check(exchange), (outcome) => {
+        if (outcome.action === "pass") return handler(request, response, next);
+        limits.platform.answer(exchange, outcome);
+        return response;
+      });
+    };
+
+  const { setNotFoundHandler } = adapter;
+  adapter.setNotFoundHandler = (handler: Handler, ...rest: [prefix?: string]): unknown => {
+    adapter.setNotFoundHandler = setNotFoundHandler;
+    const result = adapter.setNotFoundHandler(limited(handler), ...rest);
+    // Express answers for itself outside a global prefix.
+    if (adapter.getType() === "express")
+      adapter.use(limited((_request, _response, next) => next()));
+    return result;
+  };
+}
