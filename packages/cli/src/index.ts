@@ -1,6 +1,7 @@
 import { Command, CommanderError } from "commander";
 import { addBlock } from "./commands/block.js";
 import { addCheck } from "./commands/check.js";
+import { addImport } from "./commands/import.js";
 import { addPeek } from "./commands/peek.js";
 import { addReplay } from "./commands/replay.js";
 import { addReset } from "./commands/reset.js";
@@ -14,6 +15,7 @@ export type { Streams } from "./terminal/terminal.js";
 const COMMANDS: readonly ((program: Command, terminal: Terminal) => void)[] = [
   addCheck,
   addReplay,
+  addImport,
   addPeek,
   addReset,
   addBlock,

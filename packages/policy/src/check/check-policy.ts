@@ -1,18 +1,23 @@
-import type { PolicyOptions } from "@headgate/core";
+import { type PolicyOptions, parseDuration } from "@headgate/core";
 import { z } from "zod";
-import { repeatedActions, toDegradation } from "../format/degradation.js";
-import { type StoreSettings, toRule, toSharedOptions, toStoreSettings } from "../format/options.js";
-import { policySchema } from "../format/policy-schema.js";
-import { nameRules } from "../format/rule-names.js";
-import { ruleSchema, type WrittenRule } from "../format/rule-schema.js";
+import {
+  definedOnly,
+  type StoreSettings,
+  toSharedOptions,
+  toStoreSettings,
+} from "../format/options.js";
+import { policySchema, storeSchema, type WrittenStore } from "../format/policy-schema.js";
 import { list } from "../format/values.js";
-import { type Path, readDocument } from "../source/document.js";
+import { type Item, readDocument } from "../source/document.js";
 import { PolicyError, type Position } from "../source/mistakes.js";
 import { readText } from "../source/read-text.js";
 import type { Environment } from "../source/variables.js";
-import { checkDegradation, checkNames, checkRule, checkShared } from "./meaning.js";
+import { checkDegradation } from "./degradation.js";
+import { buildLimiter, mend, STAND_INS } from "./mend.js";
 import { PolicyFile } from "./policy-file.js";
+import { checkRules, rulePath } from "./rules.js";
 import { checkShape } from "./shape.js";
+import { writtenStep } from "./wording.js";
 
 export interface ReadPolicyOptions {
   /** Where `${NAME}` is looked up. Default `process.env`. */
@@ -29,8 +34,12 @@ export interface CheckedPolicy {
   readonly rulePositions: readonly Position[];
 }
 
-/** Rules are parsed one by one, so that a broken one hides nothing in the others. */
-const outline = policySchema.extend({ rate_limits: list(z.unknown()).optional() });
+/** Rules and triggers are parsed one by one, so that a broken one hides nothing in the others. */
+const outline = policySchema.extend({
+  rate_limits: list(z.unknown()).optional(),
+  store: storeSchema.partial().optional(),
+  degradation: z.unknown().optional(),
+});
 
 /** Reads and checks a policy file without connecting to its store. Throws a `PolicyError`. */
 export function readPolicy(path: string, { env }: ReadPolicyOptions = {}): CheckedPolicy {
@@ -40,65 +49,45 @@ export function readPolicy(path: string, { env }: ReadPolicyOptions = {}): Check
 /** The same as `readPolicy`, for YAML or JSON text. `file` names it in mistakes. */
 export function parsePolicy(
   text: string,
-  { file: name = "policy", env = process.env }: ReadPolicyOptions & { file?: string } = {},
+  { file = "policy", env }: ReadPolicyOptions & { file?: string } = {},
 ): CheckedPolicy {
-  const file = new PolicyFile(name, readDocument(text, name), env);
+  return checkPolicy(readDocument(text, file), file, env);
+}
+
+export function checkPolicy(
+  root: Item,
+  name: string,
+  env: Environment = process.env,
+): CheckedPolicy {
+  const file = new PolicyFile(name, root, env);
   const written = checkShape(outline, file.data, [], file);
   if (written === undefined) throw new PolicyError(file.mistakes);
-  const { rate_limits: entries = [], store, degradation, ...rest } = written;
-  if (entries.length === 0) {
-    file.report(["rate_limits"], "List a rule, such as: - { scope: ip, limit: 100, window: 1m }");
-  }
-
-  const writtenRules = entries.map((entry, index) => readRule(entry, rulePath(index), file));
-  const names = nameRules(writtenRules);
-  const rules = writtenRules.map((rule, index) => toRule(rule, names[index]));
-  const sound = rules.map((rule, index) => checkRule(rule, rulePath(index), file));
-  const distinct = checkNames(sound, file);
-  const shared = toSharedOptions(rest);
-  checkShared(shared, file);
-  if (degradation !== undefined) {
-    for (const path of repeatedActions(degradation)) {
-      file.reportName(["degradation", ...path], "is given twice in this trigger. Keep one.");
-    }
-    checkDegradation(degradation, distinct, file);
-  }
-  const settings = store && toStoreSettings(store);
+  const rules = checkRules(written.rate_limits ?? [], file);
+  const shared = mend(toSharedOptions(written), {
+    build: buildLimiter,
+    depth: 0,
+    report: (path, fix) => file.report(path.map(writtenStep), fix),
+  });
+  const degradation =
+    written.degradation === undefined
+      ? undefined
+      : checkDegradation(written.degradation, rules, file);
+  const store = written.store && checkStore(written.store, file);
 
   if (file.mistakes.length > 0) throw new PolicyError(file.mistakes);
   return {
-    options: { rules, ...shared, ...(degradation && { degradation: toDegradation(degradation) }) },
-    store: settings,
+    options: definedOnly({ rules, ...shared, degradation }),
+    store,
     rulePositions: rules.map((_rule, index) => file.positionOf(rulePath(index))),
   };
 }
 
-function rulePath(index: number): Path {
-  return ["rate_limits", index];
-}
-
-/** Parses a rule, and checks the words that only files have. */
-function readRule(entry: unknown, at: Path, file: PolicyFile): WrittenRule {
-  const rule = checkShape(ruleSchema, entry, at, file);
-  if (rule === undefined) {
-    for (const name of ["scope", "limit", "window"]) file.excuse([...at, name]);
-    return {};
-  }
-  const { scope, action, algorithm } = rule;
-  if (rule.limit !== undefined && rule.default_limit !== undefined) {
-    file.report([...at, "default_limit"], "It means the same as limit. Keep one of them.");
-  }
-  if (scope === "endpoint" && rule.match === undefined) {
-    file.report([...at, "match"], 'Name the endpoint, as in match: "POST /api/export".');
-  }
-  if (action === "delay" && algorithm !== undefined && algorithm !== "leaky-bucket") {
-    file.report([...at, "action"], "Only a leaky bucket delays. Remove action or algorithm.");
-  }
-  if (action === "reject" && algorithm === "leaky-bucket") {
-    file.report([...at, "action"], "A leaky bucket delays. Remove action or algorithm.");
-  }
-  if (action === "shadow" && rule.shadow === false) {
-    file.report([...at, "shadow"], 'That contradicts "action: shadow". Remove one of them.');
-  }
-  return rule;
+function checkStore(store: Partial<WrittenStore>, file: PolicyFile): StoreSettings {
+  if (store.url === undefined)
+    file.report(["store", "url"], 'Give one, as in "redis://host:6379".');
+  return mend(toStoreSettings({ url: STAND_INS.url as string, ...store }), {
+    build: ({ timeout = 0 }) => parseDuration(timeout, ["timeout"]),
+    depth: 0,
+    report: (path, fix) => file.report(["store", ...path.map(writtenStep)], fix),
+  });
 }

@@ -3,6 +3,8 @@ import { type Mistake, type Position, printable, quote } from "../source/mistake
 import { type Environment, expand } from "../source/variables.js";
 
 const NOT_TEXT = /[\0\u{FFFD}]/u;
+/** What comes along from a chat or a document, and would keep an override from ever applying. */
+const PASTED = /^[‘“„]|\p{Cf}/u;
 const NOT_TEXT_FIX = "It holds bytes that are not UTF-8 text. Save the file as UTF-8.";
 
 /** A policy file's data with the variables filled in, and the mistakes found in it so far. */
@@ -90,13 +92,14 @@ export class PolicyFile {
         this.reportName([...path, entry.name], fix, entry.nameAt);
       const name =
         path.at(-1) === "overrides"
-          ? expand(entry.name, this.env, (fix) => object(`cannot be read. ${fix}`))
+          ? expand(entry.name, this.env, (fix) => object(`cannot be read. ${fix}`)).trim()
           : entry.name;
       if (Object.hasOwn(map, name)) {
         const { line } = this.positionOf([...path, name]);
         object(`is a duplicate of the key on line ${line}. Keep one of them.`);
       } else if (name === "__proto__") object("cannot be a name in JavaScript. Remove it.");
       else if (NOT_TEXT.test(name)) object(`cannot be read. ${NOT_TEXT_FIX}`);
+      else if (PASTED.test(name)) object("has a curly quote or an invisible character. Retype it.");
       else map[name] = this.#read(entry, [...path, name]);
     }
     return map;

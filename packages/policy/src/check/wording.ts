@@ -2,16 +2,19 @@
 const REWORDINGS: readonly (readonly [RegExp, string])[] = [
   [/whole milliseconds or text such as/, "a duration with a unit, such as"],
   [/set key, as in/, "set identify_by, as in"],
-  [/\bkey: /g, "identify_by: "],
-  [/whose key is/, "whose scope is"],
+  [/key: "global"/, "scope: global"],
+  [/a share above 0 and up to 1.*/, "a percentage between 0 and 100."],
   [/Use Infinity/, 'Use "unlimited"'],
   [/one of: ip, global/, "one of: source_ip, global"],
-  [/ of this limiter/, ""],
 ];
 
 export function inFileWords(fix: string): string {
   const reworded = REWORDINGS.reduce((text, [from, to]) => text.replace(from, to), fix);
   return reworded.replace(/\b(ifMissing|blockFor|trustProxy|targetLatency|whenDown)\b/g, snakeCase);
+}
+
+export function writtenStep(step: string | number): string | number {
+  return typeof step === "string" ? snakeCase(step) : step;
 }
 
 export function snakeCase(name: string): string {

@@ -1,7 +1,7 @@
 import type { PolicyOptions } from "@headgate/core";
 import type { WrittenPolicy, WrittenStore } from "./policy-schema.js";
 import type { WrittenRule } from "./rule-schema.js";
-import { toNumber } from "./values.js";
+import { toBoolean, toNumber } from "./values.js";
 
 export type RuleOptions = PolicyOptions["rules"][number];
 
@@ -51,12 +51,14 @@ export function toRule(rule: WrittenRule, name: string): RuleOptions {
   return { name, ...(scope && LEVELS[scope]), ...own } as RuleOptions;
 }
 
-export function toSharedOptions(policy: WrittenPolicy): Partial<PolicyOptions> {
+export function toSharedOptions(
+  policy: Omit<WrittenPolicy, "rate_limits" | "store" | "degradation">,
+): Partial<PolicyOptions> {
   const proxies = single(policy.trust_proxy);
   return definedOnly({
     skip: policy.skip,
     allowList: policy.allow_list,
-    trustProxy: typeof proxies === "string" ? (toNumber(proxies) ?? proxies) : proxies,
+    trustProxy: typeof proxies === "string" ? toTrust(proxies) : proxies,
     ipv6Subnet: policy.ipv6_subnet,
     headers: policy.headers?.length === 0 ? false : policy.headers,
     retryJitter: policy.retry_jitter,
@@ -73,6 +75,11 @@ export function toStoreSettings(store: WrittenStore): StoreSettings {
 
 export function definedOnly<const T extends object>(object: T): T {
   return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
+}
+
+/** Core refuses true and false, and says what to write. */
+function toTrust(text: string): number | string {
+  return (toNumber(text) ?? toBoolean(text) ?? text) as number | string;
 }
 
 function single<T>(items: T[] | undefined): T | T[] | undefined {

@@ -14,13 +14,16 @@ import {
   wholeNumber,
 } from "./values.js";
 
+/** A "/", "?" or "#" in a password would make a host of the user's name. */
+const REDIS_URL = /^rediss?:\/\/[^/?#]+(\/\d*)?(\?[^@#]*)?$/i;
+
 const url = scalar(
   'Give a URL such as "redis://host:6379/0". Put a password with special characters under password.',
   [{ type: "string", pattern: "^rediss?://" }],
-  (value) => (/^rediss?:\/\/[^/]/i.test(value) && URL.canParse(value) ? value : undefined),
+  (value) => (REDIS_URL.test(value) && URL.canParse(value) ? value : undefined),
 );
 
-const store = mapping({
+export const storeSchema = mapping({
   url: url.describe("redis://host:port/database, or rediss:// for TLS."),
   username: text.optional().describe("Replaces the one in the URL, and needs no escaping."),
   password: text.optional().describe("Replaces the one in the URL, and needs no escaping."),
@@ -30,6 +33,11 @@ const store = mapping({
     .optional()
     .describe("What to do while Redis does not answer. Default local."),
 });
+
+/** One variable can hold several, with commas between them. */
+const addresses = shorthand(list(text), text, (value) =>
+  typeof value === "string" ? value.split(",") : value,
+);
 
 const formats = oneOrMore(
   choice(["x-ratelimit", "ietf-draft-6", "ietf-draft-10", "ietf-draft-12"]),
@@ -44,10 +52,10 @@ const headers = shorthand(formats, z.boolean(), (value) => {
 export const policySchema = mapping({
   $schema: text.describe("For editors."),
   rate_limits: list(ruleSchema).describe("A request must pass every rule that applies to it."),
-  store: store.describe("Keeps usage in Redis. Default: in the memory of each process."),
+  store: storeSchema.describe("Keeps usage in Redis. Default: in the memory of each process."),
   skip: oneOrMore(pattern).describe('Requests that are not counted, such as "GET /healthz".'),
-  allow_list: oneOrMore(text).describe("Addresses and CIDR ranges that are not counted."),
-  trust_proxy: oneOrMore(text).describe("How many proxies stand in front, or their addresses."),
+  allow_list: addresses.describe("Addresses and CIDR ranges that are not counted."),
+  trust_proxy: addresses.describe("How many proxies stand in front, or their addresses."),
   ipv6_subnet: wholeNumber.describe("The prefix length that groups IPv6 clients. Default 56."),
   headers: headers.describe("The formats of the rate limit headers, or false for none."),
   retry_jitter: duration.describe("Adds a random time, up to this, to Retry-After."),
@@ -55,4 +63,4 @@ export const policySchema = mapping({
 }).partial();
 
 export type WrittenPolicy = z.output<typeof policySchema>;
-export type WrittenStore = z.output<typeof store>;
+export type WrittenStore = z.output<typeof storeSchema>;

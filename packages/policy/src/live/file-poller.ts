@@ -2,13 +2,14 @@ import { type BigIntStats, statSync } from "node:fs";
 import { stat } from "node:fs/promises";
 
 const INTERVAL_MS = 150;
+const UNREADABLE = "unreadable";
 
 /** What the path leads to now. Any write, rename or swap of a link gives another version. */
 export function versionOf(path: string): string {
   try {
     return describe(statSync(path, { bigint: true }));
   } catch {
-    return "unreadable";
+    return UNREADABLE;
   }
 }
 
@@ -20,19 +21,20 @@ export function versionOf(path: string): string {
 export function pollFile(
   path: string,
   first: string,
-  onSettled: (version: string) => void,
+  onSettled: (version: string, wasReplaced: boolean) => void,
 ): () => void {
   let [told, seen] = [first, first];
   let isStopped = false;
   const timer = setTimeout(async () => {
-    const version = await stat(path, { bigint: true }).then(describe, () => "unreadable");
+    const version = await stat(path, { bigint: true }).then(describe, () => UNREADABLE);
     if (isStopped) return;
     timer.refresh();
     const isSettled = version === seen && version !== told;
     seen = version;
     if (!isSettled) return;
+    const wasReplaced = told !== UNREADABLE && fileOf(told) !== fileOf(version);
     told = version;
-    onSettled(version);
+    onSettled(version, wasReplaced);
   }, INTERVAL_MS).unref();
   return () => {
     isStopped = true;
@@ -41,5 +43,9 @@ export function pollFile(
 }
 
 function describe({ dev, ino, size, mtimeNs, ctimeNs }: BigIntStats): string {
-  return [dev, ino, size, mtimeNs, ctimeNs].join();
+  return `${dev}:${ino} ${size} ${mtimeNs} ${ctimeNs}`;
+}
+
+function fileOf(version: string): string {
+  return version.split(" ")[0];
 }

@@ -9,10 +9,11 @@ import {
   type Policy,
   type PolicyOptions,
 } from "@headgate/core";
-import { type CheckedPolicy, parsePolicy, type ReadPolicyOptions } from "../check/check-policy.js";
+import { type CheckedPolicy, checkPolicy, type ReadPolicyOptions } from "../check/check-policy.js";
+import { readDocument } from "../source/document.js";
 import { readText } from "../source/read-text.js";
 import type { Environment } from "../source/variables.js";
-import { doubtEnding } from "./cut-short.js";
+import { doubtEnding, type Edition } from "./cut-short.js";
 import { pollFile, versionOf } from "./file-poller.js";
 import { StoreKeeper } from "./store-keeper.js";
 
@@ -55,7 +56,7 @@ class FilePolicy implements LoadedPolicy {
   readonly #env: Environment | undefined;
   readonly #stores = new StoreKeeper();
   readonly #stopPolling: (() => void) | undefined;
-  #text: string;
+  #edition: Edition;
   #current: PolicyOptions;
   #grace: NodeJS.Timeout | undefined;
 
@@ -70,9 +71,9 @@ class FilePolicy implements LoadedPolicy {
     this.#logger = logger;
     this.#env = env;
     const version = versionOf(this.#path);
-    this.#text = readText(this.#path, file);
-    this.#current = this.#withStore(parsePolicy(this.#text, { file, env }));
-    if (isLive) this.#stopPolling = pollFile(this.#path, version, (next) => this.#reload(next));
+    this.#edition = this.#check(readText(this.#path, file));
+    this.#current = this.#withStore(this.#edition.policy);
+    if (isLive) this.#stopPolling = pollFile(this.#path, version, this.#reload.bind(this));
   }
 
   get current(): PolicyOptions {
@@ -85,17 +86,17 @@ class FilePolicy implements LoadedPolicy {
     return this.#stores.close();
   }
 
-  #reload(version: string): void {
+  #reload(version: string, wasReplaced: boolean): void {
     clearTimeout(this.#grace);
     try {
       const text = readText(this.#path, this.#file);
-      if (text === this.#text) return;
-      const checked = parsePolicy(text, { file: this.#file, env: this.#env });
-      const apply = (): void => this.#apply(version, text, checked);
-      const doubt = doubtEnding(this.#text, text);
-      if (doubt === undefined) apply();
+      if (text === this.#edition.text) return;
+      const edition = this.#check(text);
+      const doubt = doubtEnding(this.#edition, edition);
+      // A file that is renamed or linked into place was finished first.
+      if (doubt === undefined || (doubt.mayBeMeant && wasReplaced)) this.#apply(version, edition);
       else if (doubt.mayBeMeant) {
-        this.#grace = setTimeout(apply, GRACE_SECONDS * 1000).unref();
+        this.#grace = setTimeout(() => this.#apply(version, edition), GRACE_SECONDS * 1000).unref();
         this.#keep(
           `${this.#file}: ${doubt.reason} It applies if unchanged for ${GRACE_SECONDS} s.`,
         );
@@ -105,12 +106,17 @@ class FilePolicy implements LoadedPolicy {
     }
   }
 
-  #apply(version: string, text: string, checked: CheckedPolicy): void {
+  #check(text: string): Edition {
+    const root = readDocument(text, this.#file);
+    return { text, root, policy: checkPolicy(root, this.#file, this.#env) };
+  }
+
+  #apply(version: string, edition: Edition): void {
     // The file was written again since it was read, and the poller will bring that version.
     if (versionOf(this.#path) !== version) return;
-    this.#current = this.#withStore(checked);
-    this.#text = text;
-    const count = checked.options.rules.length;
+    this.#current = this.#withStore(edition.policy);
+    this.#edition = edition;
+    const count = this.#current.rules.length;
     this.#logger.info?.(
       `headgate: Reloaded ${this.#file}: ${count} rule${count === 1 ? "" : "s"}.`,
     );

@@ -1,4 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
+import { decode } from "whatwg-encoding";
 import { fileError } from "./mistakes.js";
 
 const MOST_MEGABYTES = 5;
@@ -15,7 +16,7 @@ export function readText(file: string, shownAs: string = file): string {
     if (stats.size > MOST_MEGABYTES * 2 ** 20) {
       problem = `The file is over ${MOST_MEGABYTES} MB, the most that Headgate reads. Make it smaller.`;
     } else if (stats.isFile()) {
-      return new TextDecoder().decode(readFileSync(file));
+      return decode(readFileSync(file), "UTF-8");
     }
   } catch (error) {
     const { code = "" } = error as NodeJS.ErrnoException;

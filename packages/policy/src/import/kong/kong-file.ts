@@ -1,0 +1,36 @@
+import { type Item, readDocument } from "../../source/document.js";
+import type { Mistake } from "../../source/mistakes.js";
+import type { Draft, Origin } from "../draft.js";
+
+/** A Kong file, and what there is to say about its parts. */
+export class KongFile {
+  readonly root: Item;
+  readonly mistakes: Mistake[] = [];
+
+  constructor(
+    text: string,
+    readonly name: string,
+    readonly draft: Draft,
+  ) {
+    this.root = readDocument(text, name);
+  }
+
+  originOf(item: Item): Origin {
+    return { file: this.name, ...item.nameAt };
+  }
+
+  /** Gives an empty list, for `flatMap`. */
+  drop(item: Item, message: string): [] {
+    this.draft.dropped(this.originOf(item), message);
+    return [];
+  }
+
+  change(item: Item, message: string): void {
+    this.draft.changed(this.originOf(item), message);
+  }
+
+  /** For what Kong would refuse too. */
+  fail(item: Item, message: string): undefined {
+    this.mistakes.push({ ...this.originOf(item), message });
+  }
+}

@@ -1,0 +1,118 @@
+import {
+  type Entry,
+  entriesOf,
+  fieldOf,
+  type Item,
+  itemsOf,
+  textOf,
+} from "../../source/document.js";
+import { quote } from "../../source/mistakes.js";
+import { Config } from "./config.js";
+import type { KongFile } from "./kong-file.js";
+
+/** An instance of the rate-limiting plugin, and what it is attached to. */
+export interface Plugin {
+  readonly item: Item;
+  readonly config: Config;
+  readonly consumer: string | undefined;
+  /** Undefined for a plugin on all traffic. */
+  readonly target: Target | undefined;
+}
+
+export interface Target {
+  readonly name: string;
+  readonly routes: readonly Item[];
+}
+
+/** An object of the file, and the objects that it stands inside, by their kind. */
+interface Entity {
+  readonly item: Item;
+  readonly kind: string;
+  readonly parents: Readonly<Record<string, Item | undefined>>;
+}
+
+const OTHER_LIMITERS = /rate-?limit|^service-protection$/;
+
+export function findPlugins(file: KongFile): Plugin[] {
+  const entities = entitiesIn(file.root, "", {});
+  const targets = new Map<Item, Target>();
+
+  const ownerOf = ({ item, parents }: Entity, kind: string): Item | undefined => {
+    const reference = givenField(item, kind);
+    if (reference === undefined) return parents[kind];
+    const names = namesOf(reference);
+    const named = (each: Entity): boolean =>
+      namesOf(each.item).some((name) => names.includes(name));
+    return entities.find((each) => each.kind === kind && named(each))?.item ?? reference;
+  };
+  const targetOf = (owner: Item): Target => {
+    const routes = entities
+      .filter((each) => each.kind === "route")
+      .filter((each) => each.item === owner || ownerOf(each, "service") === owner);
+    const target = targets.get(owner) ?? {
+      name: namesOf(owner)[0] ?? "route",
+      routes: routes.map(({ item }) => item),
+    };
+    targets.set(owner, target);
+    return target;
+  };
+
+  return entities.flatMap((entity) => {
+    const { item } = entity;
+    const name = textOf(fieldOf(item, "plugin") ?? fieldOf(item, "name")) ?? "";
+    const isPlugin = entity.kind === "plugin" || fieldOf(item, "config") !== undefined;
+    if (!isPlugin || !OTHER_LIMITERS.test(name.toLowerCase())) return [];
+    const fields = new Config(item, file);
+    if (name !== "rate-limiting")
+      return file.drop(item, `The plugin ${quote(name)} is not converted.`);
+    if (fields.flag("enabled") === false || fields.flag("disabled")) {
+      return file.drop(item, "This plugin is disabled.");
+    }
+    if (ownerOf(entity, "consumer_group") !== undefined) {
+      return file.drop(item, "A policy has no consumer groups. List the members under overrides.");
+    }
+    if (textOf(fieldOf(item, "kind")) === "KongPlugin") {
+      const fix = "The rules apply to all paths until you add match.";
+      file.change(item, `Annotations elsewhere attach this plugin. ${fix}`);
+    }
+    const protocols = itemsOf(fieldOf(item, "protocols")).map(textOf);
+    if (protocols.length > 0 && !(protocols.includes("http") && protocols.includes("https"))) {
+      file.change(item, "Rules do not match by protocol, so this limit now applies to all.");
+    }
+    const consumer = ownerOf(entity, "consumer");
+    const owner = ownerOf(entity, "route") ?? ownerOf(entity, "service");
+    if (consumer !== undefined && namesOf(consumer).length === 0) {
+      return file.drop(item, "This plugin's consumer has no name.");
+    }
+    return {
+      item,
+      config: new Config(fieldOf(item, "config") ?? { ...item, kind: "scalar", value: null }, file),
+      consumer: consumer && namesOf(consumer)[0],
+      target: owner && targetOf(owner),
+    };
+  });
+}
+
+export function givenField(item: Item, name: string): Entry | undefined {
+  const field = fieldOf(item, name);
+  return field?.value === null ? undefined : field;
+}
+
+function entitiesIn(item: Item, kind: string, parents: Entity["parents"]): Entity[] {
+  if (item.kind === "list") return itemsOf(item).flatMap((each) => entitiesIn(each, kind, parents));
+  const inside = entriesOf(item)
+    .filter(({ name }) => !name.startsWith("x-"))
+    .flatMap((entry) =>
+      entitiesIn(entry, entry.name.endsWith("s") ? entry.name.slice(0, -1) : "", {
+        ...parents,
+        [kind]: item,
+      }),
+    );
+  return item.kind === "map" ? [{ item, kind, parents }, ...inside] : [];
+}
+
+/** An entity's names, or those in a reference to one, the most readable first. */
+function namesOf(item: Item): string[] {
+  const fields = ["username", "name", "custom_id", "id"].map((name) => fieldOf(item, name));
+  return [item, ...fields].flatMap((each) => textOf(each) || []);
+}

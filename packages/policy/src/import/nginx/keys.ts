@@ -1,0 +1,44 @@
+import { quote } from "../../source/mistakes.js";
+import { type Draft, type Fields, oneOrList } from "../draft.js";
+import type { Directive } from "./parse.js";
+
+const VARIABLE = /\$(?:\{(\w+)\}|(\w+))/g;
+const PLAIN: ReadonlyMap<string, string> = new Map([
+  ["binary_remote_addr", "source_ip"],
+  ["remote_addr", "source_ip"],
+  ["server_name", "global"],
+  ["host", "header:host"],
+]);
+
+/** `identify_by` and `if_missing` for a zone's key, or undefined if there is no such key here. */
+export function convertKey(key: string, zone: Directive, draft: Draft): Fields | undefined {
+  const names = [...key.matchAll(VARIABLE)].map(([, braced, bare]) => braced ?? bare);
+  const unknown = names.find((name) => keyFor(name) === undefined);
+  if (unknown !== undefined) {
+    draft.dropped(
+      zone,
+      `No key stands for ${quote(`$${unknown}`)}, so this zone's limits are left out. Write them ` +
+        "by hand: match and allow_list do what map and geo mostly do, and code takes any key.",
+    );
+    return undefined;
+  }
+  const parts = [...new Set(names.map(keyFor))].filter((part) => part !== "global");
+  if (parts.length === 0) return { identify_by: "global" };
+  const hasAddress = parts.includes("source_ip");
+  if (hasAddress) draft.noteAddressKey(zone);
+  // NGINX leaves out a request whose whole key is empty.
+  if (key.replace(VARIABLE, "") === "" && names.length === 1 && !hasAddress) {
+    return { identify_by: parts[0], if_missing: "skip" };
+  }
+  if (!hasAddress)
+    draft.changed(zone, "The client's address stands in for a missing part of this key.");
+  return { identify_by: oneOrList(parts) };
+}
+
+function keyFor(variable: string): string | undefined {
+  const [, family, name] = /^(http|arg|cookie|jwt_claim)_(.+)/.exec(variable) ?? [];
+  if (family === "http") return `header:${name.toLowerCase().replaceAll("_", "-")}`;
+  if (family === "arg") return `query:${name}`;
+  if (family === "cookie") return `cookie:${name}`;
+  return family === undefined ? PLAIN.get(variable) : `jwt:${name}`;
+}
