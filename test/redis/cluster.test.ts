@@ -1,3 +1,4 @@
+import slotOf from "cluster-key-slot";
 import { Cluster, type ClusterOptions } from "ioredis";
 import { Cluster as Cluster5 } from "ioredis5";
 import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished } from "vitest";
@@ -91,6 +92,27 @@ describe.each([
     const [, refusal] = await inTurn(limiter, { api: "A", site: "all" }, 2);
     await Promise.all(cluster.masters.map((master) => command(master, "FLUSHALL")));
     expect(await limiter.consume({ api: "A", site: "all" })).toEqual(refusal);
+  });
+
+  it("keeps several rules exact, refunds included, while their slot moves", async () => {
+    const rules = [daily(300), { ...site(400), algorithm: "sliding-log" as const }];
+    const { limiter, logs } = limiterForTest({ client: connect(), prefix: "{moving}" }, { rules });
+    const slot = slotOf("moving");
+    const home = cluster.ownerOf(slot);
+    const away = cluster.masters.find((master) => master !== home) ?? home;
+    await inTurn(limiter, "a", 100);
+    let hasMoved = false;
+    const work = async () => {
+      while (!hasMoved) await limiter.refund(await limiter.consume("a"));
+    };
+    const move = async () => {
+      await cluster.migrate(slot, home, away);
+      await cluster.migrate(slot, away, home);
+      hasMoved = true;
+    };
+    await Promise.all([work(), work(), move()]);
+    expect((await limiter.peek("a")).rules?.map((rule) => rule.remaining)).toEqual([200, 300]);
+    expect(logs).toEqual([]);
   });
 
   it("sends only a frozen shard's keys to whenDown, and undoes what they refuse", async () => {

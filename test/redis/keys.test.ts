@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import { until } from "../support/redis-until.js";
 import {
+  ALGORITHMS,
   admitted,
   atOnce,
   clientForTest,
@@ -11,15 +12,6 @@ import {
   scriptRuns,
   serverForTest,
 } from "./harness.js";
-
-const ALGORITHMS = [
-  "token-bucket",
-  "leaky-bucket",
-  "fixed-window",
-  "sliding-log",
-  "sliding-counter",
-  "concurrency",
-] as const;
 
 async function connect() {
   return clientForTest((await serverForTest()).url);

@@ -14,15 +14,15 @@ local function advance(usage, quota)
     quota.algorithm.advance(usage, quota, now)
     usage.at = now
   end
+  usage.counted = quota.algorithm.used(usage, quota)
 end
 
--- "used" is what the algorithm counts before the change.
-local function add(usage, quota, used, amount, chargedAt)
+local function add(usage, quota, amount, chargedAt)
   local algorithm = quota.algorithm
-  if used == 0 then usage.since = usage.at end
+  if usage.counted == 0 then usage.since = usage.at end
   algorithm.add(usage, quota, amount, chargedAt)
-  local isEmpty = amount <= 0 and algorithm.used(usage, quota) == 0
-  local lifetime = isEmpty and 0 or algorithm.timeUntilEmpty(usage, quota)
+  usage.counted = amount > 0 and usage.counted + amount or algorithm.used(usage, quota)
+  local lifetime = usage.counted == 0 and 0 or algorithm.timeUntilEmpty(usage, quota)
   usage.expiresAt = usage.at + (lifetime < ${LONGEST_WAIT} and lifetime or ${LONGEST_WAIT})
 end
 `;
@@ -30,12 +30,11 @@ end
 export const correct: string = /* lua */ `
 local function correct(usage, quota, amount, chargedAt)
   advance(usage, quota)
-  local used = quota.algorithm.used(usage, quota)
-  local isOpen = used > 0 and chargedAt >= usage.since
+  local isOpen = usage.counted > 0 and chargedAt >= usage.since
     and quota.algorithm.isOpen(usage, quota, chargedAt)
   if amount < 0 and not isOpen then return false end
   local bookAt = isOpen and math.min(chargedAt, usage.at) or usage.at
-  add(usage, quota, used, math.min(amount, ${HIGHEST_USAGE} - used), bookAt)
+  add(usage, quota, math.min(amount, ${HIGHEST_USAGE} - usage.counted), bookAt)
   return true
 end
 `;

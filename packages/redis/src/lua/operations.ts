@@ -40,7 +40,7 @@ local function conclude(usage, operation, admitted)
   if not usage.fits then
     if quota.blockFor > 0 then saveBlock(usage.key, quota.blockFor) end
   elseif admitted and operation == ${OPERATION.consume} and cost > 0 and quota.limit ~= huge then
-    add(usage, quota, usage.counted, cost, usage.at)
+    add(usage, quota, cost, usage.at)
     save(usage, quota)
   end
 end
@@ -56,7 +56,7 @@ local function amend(operation, usage, quota, amount, firstRunAt)
   end
   if not firstRunAt then
     correct(usage, quota, -amount, chargedAt)
-    add(usage, quota, quota.algorithm.used(usage, quota), amount, usage.at)
+    add(usage, quota, amount, usage.at)
     save(usage, quota)
   end
   reply[#reply + 1] = encode("<d", firstRunAt or usage.at)
@@ -86,9 +86,8 @@ while cursor <= #input do
     if operation > ${OPERATION.peek} then amend(operation, usage, quota, amount, firstRunAt)
     else
       advance(usage, quota)
-      local counted = quota.algorithm.used(usage, quota)
-      local fits = amount == 0 or counted + amount <= quota.capacity
-      usage.quota, usage.cost, usage.counted, usage.fits = quota, amount, counted, fits
+      local fits = amount == 0 or usage.counted + amount <= quota.capacity
+      usage.quota, usage.cost, usage.fits = quota, amount, fits
       usage.isWatched = flags % 2 == ${FLAG.watched}
       if (usage.block or not fits) and flags % 4 < ${FLAG.shadow} then admitted = false end
       count = count + 1

@@ -23,7 +23,10 @@ local isTestClock = testTime ~= math.huge
 local now = isTestClock and testTime or serverTime
 `;
 
-/** The one script. Each algorithm is the twin of its namesake in core, where it is explained. */
+/**
+ * The one script. Each algorithm is the twin of its namesake in core, where it is explained; of
+ * `timeUntil` it needs only the case of a target of 0.
+ */
 export const SCRIPT: string = [
   opening,
   arithmetic,

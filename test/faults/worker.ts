@@ -1,0 +1,91 @@
+// One process of an application. `Fleet` starts it, and calls the functions of `commands`.
+import { setTimeout as sleep } from "node:timers/promises";
+import { createLimiter, type Limiter, type RuleOptions } from "headgate";
+import { type RedisStore, redisStore } from "headgate/redis";
+import { Cluster, Redis, type RedisOptions } from "ioredis";
+import { Cluster as Cluster5, Redis as Redis5 } from "ioredis5";
+import { until } from "../support/redis-until.js";
+
+export interface Target {
+  url?: string;
+  options?: Pick<RedisOptions, "host" | "port" | "name" | "sentinels" | "failoverDetector">;
+  nodes?: { host: string; port: number }[];
+  ioredis?: 5 | 6;
+  timeout?: string;
+}
+
+const newTally = () => ({
+  asked: 0,
+  answered: 0,
+  worstMs: 0,
+  laterMs: [] as number[],
+  logs: [] as string[],
+});
+
+let tally = newTally();
+let client: Redis | Cluster | undefined;
+let store: RedisStore;
+let limiter: Limiter;
+let traffic: NodeJS.Timeout | undefined;
+
+function connect({ options, nodes, ioredis }: Target): Redis | Cluster | undefined {
+  const [One, Many] =
+    ioredis === 5
+      ? ([Redis5, Cluster5] as unknown as [typeof Redis, typeof Cluster])
+      : [Redis, Cluster];
+  return nodes ? new Many(nodes) : options && new One(options);
+}
+
+async function consume(key: string): Promise<boolean> {
+  const isKnownDown = tally.logs.length % 2 === 1;
+  const start = performance.now();
+  tally.asked++;
+  const { allowed, storeDown } = await limiter.consume(key);
+  const took = performance.now() - start;
+  tally.answered++;
+  tally.worstMs = Math.max(tally.worstMs, took);
+  if (isKnownDown && storeDown) tally.laterMs.push(took);
+  return allowed;
+}
+
+const commands = {
+  async open(target: Target, rule: RuleOptions) {
+    tally = newTally();
+    client = connect(target);
+    const logger = { warn: (line: string) => tally.logs.push(line) };
+    store = redisStore({ client, url: target.url, timeout: target.timeout, logger });
+    limiter = createLimiter({ ...rule, store });
+  },
+
+  /** About 500 requests a second from ever new clients, until `close`. */
+  async startTraffic() {
+    traffic = setInterval(() => {
+      for (let i = 0; i < 5; i++) void consume(`visitor ${process.pid} ${tally.asked}`);
+    }, 10);
+  },
+
+  /** Makes requests in bursts of 10, never waiting for an answer, and counts those admitted. */
+  async offer(key: string, count: number) {
+    const answers: Promise<boolean>[] = [];
+    while (answers.push(consume(key)) < count) if (answers.length % 10 === 0) await sleep(1);
+    return (await Promise.all(answers)).filter(Boolean).length;
+  },
+
+  untilUp: (key: string) =>
+    until(async () => tally.logs.length % 2 === 0 && !(await limiter.peek(key)).storeDown),
+
+  async close() {
+    clearInterval(traffic);
+    await store.close();
+    await until(() => tally.answered === tally.asked);
+    client?.on("error", () => {}).disconnect();
+    return tally;
+  },
+};
+
+export type Commands = typeof commands;
+
+process.on("message", async ([name, ...args]: [keyof Commands, ...unknown[]]) => {
+  process.send?.({ result: await Reflect.apply(commands[name], commands, args) });
+});
+process.on("disconnect", () => process.exit());
