@@ -9,7 +9,7 @@ const REFERENCE = /\$(\$?)\{([^{}]*)(\}?)/g;
 const CONTENT = /^([A-Za-z_]\w*)(?::-(.*))?$/s;
 
 export function hideBraces(text: string): string {
-  return text.replace(/\$\{([^{}\n]*)\}/g, `$${OPEN}$1${CLOSE}`);
+  return text.replace(/\$\{([\w.-]*(?::[^{}\n]*)?)\}/g, `$${OPEN}$1${CLOSE}`);
 }
 
 export function restoreBraces(text: string): string {

@@ -1,0 +1,144 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: policy files spell variables this way
+import { importPolicy, parsePolicy } from "headgate/policy";
+import { expect, it } from "vitest";
+import { appWith, example, imported, mistakesOf, summarize } from "./support.js";
+
+const plugin = (config: string, more = "") =>
+  `{ name: rate-limiting, config: { ${config} }, ${more} }`;
+/** The first plugin is on line 2. */
+const kong = (plugins: string[], rest = "") =>
+  imported("kong.yaml", `plugins:\n${plugins.map((each) => `  - ${each}\n`).join("")}${rest}`);
+const REDIS = "minute: 5, policy: redis, redis_host: 127.0.0.1";
+
+it("makes a consumer's plugin an override that replaces every period", async () => {
+  const { policy, yaml, dropped } = summarize(importPolicy(example("from-kong.yaml")));
+  const each = { identify_by: "user", if_missing: "ip", algorithm: "fixed-window" };
+  expect(policy).toEqual({
+    store: {
+      url: "redis://127.0.0.1:6379/2",
+      password: "${REDIS_PASSWORD}",
+      timeout: "300ms",
+      when_down: "allow",
+    },
+    headers: ["x-ratelimit", "ietf-draft-6"],
+    rate_limits: [
+      { name: "kong minute", ...each, limit: 120, window: "1m", overrides: { warehouse: 3000 } },
+      {
+        name: "kong day",
+        ...each,
+        limit: 20_000,
+        window: "1d",
+        overrides: { warehouse: "unlimited" },
+      },
+    ],
+  });
+  expect(dropped).toBe("");
+
+  const app = appWith(parsePolicy(yaml, { env: { REDIS_PASSWORD: "x" } }).options);
+  await app.get("/").expect("RateLimit-Limit", "120");
+  await app.get("/").set("X-User", "warehouse").expect("RateLimit-Limit", "3000");
+});
+
+it("limits only the consumer in a period that the general plugin lacks", () => {
+  const { rules } = kong([plugin("minute: 5"), plugin("month: 9", "consumer: { username: 007 }")]);
+  expect(rules).toMatchObject([
+    { limit: 5, overrides: { "007": "unlimited" } },
+    { limit: "unlimited", window: "month", overrides: { "007": 9 } },
+  ]);
+});
+
+it.each([
+  ["limit_by: ip", [{ identify_by: "source_ip" }]],
+  ["limit_by: header, header_name: X-Org", [{ identify_by: "header:X-Org", if_missing: "ip" }]],
+  ["limit_by: service", [{ identify_by: "global" }]],
+  [
+    "limit_by: path, path: /a",
+    [{ identify_by: "source_ip" }, { identify_by: "global", match: "/a" }],
+  ],
+  ["error_message: Slow down, hour: null", [{ message: "Slow down" }]],
+  ["hour: ${HOURLY}", [{ limit: 5 }, { limit: "${HOURLY}" }]],
+])("converts %s", (config, rules) => {
+  expect(kong([plugin(`minute: "5", ${config}`)]).rules).toMatchObject(rules);
+});
+
+it("converts fault_tolerant, TLS and hide_client_headers", () => {
+  const { policy } = kong([
+    plugin(`${REDIS}, redis_ssl: true, fault_tolerant: false, hide_client_headers: true`),
+  ]);
+  expect(policy).toMatchObject({
+    store: { url: "rediss://127.0.0.1:6379/0", when_down: "refuse" },
+    headers: false,
+  });
+});
+
+it.each([
+  ["${SECRET}", "${SECRET}"],
+  [`'\${{ env "DECK_SECRET" }}'`, "${DECK_SECRET}"],
+  ["s3cret", "${REDIS_PASSWORD}"],
+])("writes the password %s as a variable", (written, password) => {
+  const result = kong([plugin(`${REDIS}, redis_password: ${written}`)]);
+  expect(result.policy.store).toMatchObject({ password });
+  expect(JSON.stringify(result)).not.toContain("s3cret");
+});
+
+it("matches the paths of a service or route, whether the plugin is nested or refers to it", () => {
+  const { rules, changed } = kong(
+    [plugin("hour: 1", "route: pay")],
+    `services:
+  - name: shop
+    plugins: [${plugin("minute: 5")}]
+    routes: [{ name: cart, paths: [/cart/] }]
+routes:
+  - { name: pay, service: shop, paths: [/pay/], methods: [post], strip_path: false }`,
+  );
+  expect(rules).toMatchObject([
+    { name: "pay hour", match: "POST /pay/*" },
+    { name: "shop minute", match: ["/cart/*", "POST /pay/*"] },
+  ]);
+  expect(changed).toMatch(/Kong runs only the most specific/);
+  expect(changed).toMatch(/Kong strips \/cart\//);
+  expect(changed).not.toMatch(/Kong strips \/pay\//);
+});
+
+it("reads the Admin API's JSON and a Kubernetes resource", () => {
+  const data = [
+    { name: "rate-limiting", route: null, config: { second: 2, redis: { host: null } } },
+  ];
+  expect(imported("plugins.json", JSON.stringify({ data })).rules).toMatchObject([{ limit: 2 }]);
+  const resource = "kind: KongClusterPlugin\nplugin: rate-limiting\nconfig: { second: 3 }";
+  expect(imported("plugin.yaml", resource).rules).toMatchObject([{ limit: 3 }]);
+});
+
+it.each([
+  ["dropped", plugin("hour: 1, redis_pool_size: 9", "consumer: a"), /3 .*"redis_pool_size"/],
+  ["dropped", plugin("hour: 1, error_code: 503", "consumer: a"), /3 A refusal is a 429/],
+  ["dropped", plugin("hour: 1, sync_rate: 0.5", "consumer: a"), /3 sync_rate/],
+  ["dropped", plugin("hour: 1, policy: cluster", "consumer: a"), /3 .*names no Redis/],
+  ["dropped", plugin("hour: 1", "enabled: false"), /3 This plugin is disabled/],
+  ["dropped", plugin("hour: 1", "consumer_group: gold"), /3 .*consumer groups/],
+  ["dropped", plugin("hour: 1", "service: unknown"), /3 .*no routes for "unknown"/],
+  ["dropped", plugin("hour: 1", "route: regex"), /4 match cannot express "~\/a\+"/],
+  ["dropped", plugin("hour: 1"), /3 An earlier plugin/],
+  [
+    "dropped",
+    plugin("hour: 1, limit_by: header, header_name: a b", "route: host"),
+    /3 .*no valid rule/,
+  ],
+  ["dropped", "{ name: rate-limiting-advanced }", /3 .*"rate-limiting-advanced" is not converted/],
+  ["changed", plugin("hour: 1", "route: host"), /4 Rules do not match by hosts/],
+  ["changed", plugin("hour: 1, limit_by: credential", "route: host"), /3 .*not each credential/],
+  ["changed", plugin("hour: 1, limit_by: ip", "consumer: a"), /3 .*whatever limit_by says/],
+  ["changed", plugin(REDIS, "consumer: a"), /2 A policy has one store/],
+] as const)("lists as %s: %s", (kind, second, note) => {
+  const routes = "routes: [{ name: regex, paths: [~/a+] }, { name: host, hosts: [a.example] }]";
+  expect(kong([plugin("minute: 5"), second], routes)[kind]).toMatch(note);
+});
+
+it.each([
+  ["minute: many", /minute is "many"/],
+  ["minute: 1, minute: 2", /duplicate/],
+  ["policy: local", /sets no limit/],
+  ["minute: 1, limit_by: header", /needs header_name/],
+])("refuses %s", (config, shape) => {
+  expect(mistakesOf(() => kong([plugin(config)]))).toEqual([expect.stringMatching(shape)]);
+});

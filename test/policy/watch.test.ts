@@ -1,0 +1,195 @@
+import { execFile } from "node:child_process";
+import { readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { loadPolicy } from "headgate/policy";
+import { Redis } from "ioredis";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { checkPolicy } from "../../packages/policy/src/check/check-policy.js";
+import { doubtEnding } from "../../packages/policy/src/live/cut-short.js";
+import { readDocument } from "../../packages/policy/src/source/document.js";
+import { HOST, startRedis } from "../support/redis-server.js";
+import { appWith, example, tempFile, tempFolder } from "./support.js";
+
+const daily = (limit: number) =>
+  `rate_limits:\n  - scope: ip\n    window: 1d\n    limit: ${limit}\n`;
+const USER_RULE = "  - { scope: user, limit: 5, window: 1m }\n";
+const until = (test: () => void) => vi.waitFor(test, { timeout: 20_000, interval: 20 });
+
+function watch(path: string) {
+  const logger = { warn: vi.fn(), info: vi.fn() };
+  const policy = loadPolicy(path, { watch: true, logger });
+  onTestFinished(() => policy.close());
+  return {
+    policy,
+    logger,
+    hasLimit: (limit: number) => until(() => expect(policy.current.rules[0].limit).toBe(limit)),
+    warns: (why: RegExp) =>
+      until(() => expect(logger.warn).toHaveBeenCalledWith(expect.stringMatching(why))),
+  };
+}
+
+function renameOver(path: string, text: string) {
+  writeFileSync(`${path}.new`, text);
+  renameSync(`${path}.new`, path);
+}
+
+/** As Kubernetes updates a ConfigMap: the file is a link through `..data`, which is swapped. */
+function swapLink(path: string, text: string) {
+  const [release, data] = [tempFolder(), join(path, "../..data")];
+  writeFileSync(join(release, "policy.yaml"), text);
+  symlinkSync(release, `${data}_tmp`);
+  renameSync(`${data}_tmp`, data);
+}
+
+describe("a watched policy", () => {
+  it.each([
+    ["written in place", writeFileSync],
+    ["renamed over", renameOver],
+    ["swapped by symlink", swapLink],
+  ])("applies changes that are %s, and keeps usage", async (_how, write) => {
+    const path = join(tempFolder(), "policy.yaml");
+    if (write === swapLink) symlinkSync("..data/policy.yaml", path);
+    write(path, daily(2));
+    const { policy, logger, hasLimit } = watch(path);
+    const app = appWith({ policy });
+    for (const status of [200, 200, 429]) await app.get("/").expect(status);
+
+    for (const limit of [3, 4]) {
+      write(path, daily(limit));
+      await hasLimit(limit);
+      await app.get("/").expect(200).expect("X-RateLimit-Remaining", "0");
+    }
+    expect(logger.info).toHaveBeenCalledTimes(2);
+  });
+
+  it.each([
+    ["wrong", (path: string) => writeFileSync(path, daily(-1)), /policy.yaml:4:12: .*whole number/],
+    ["empty", (path: string) => writeFileSync(path, ""), /is empty/],
+    ["gone", (path: string) => rmSync(path), /no such file/],
+    [
+      "cut in a number",
+      (path: string) => writeFileSync(path, daily(9000).slice(0, -3)),
+      /half-written/,
+    ],
+  ])("stays while the file is %s, says why once, and recovers", async (_how, damage, why) => {
+    const path = tempFile("policy.yaml", daily(2));
+    const { policy, logger, warns, hasLimit } = watch(path);
+    const good = policy.current;
+    damage(path);
+    await warns(why);
+    expect(policy.current).toBe(good);
+    renameOver(path, daily(9000));
+    await hasLimit(9000);
+    expect(logger.warn.mock.calls.filter(([message]) => why.test(message))).toHaveLength(1);
+  });
+
+  it("waits before it believes that a rule is gone", async () => {
+    const path = tempFile("policy.yaml", daily(2) + USER_RULE);
+    const { policy, logger, hasLimit } = watch(path);
+    const rulesWhenWarned: number[] = [];
+    logger.warn.mockImplementation(() => rulesWhenWarned.push(policy.current.rules.length));
+    writeFileSync(path, daily(3));
+    await hasLimit(3);
+    expect(rulesWhenWarned.at(-1)).toBe(2);
+    expect(logger.warn).toHaveBeenLastCalledWith(expect.stringMatching(/may be half-written/));
+  });
+
+  it("drops a rule at once when the file is replaced whole", async () => {
+    const path = tempFile("policy.yaml", daily(2) + USER_RULE);
+    const { logger, hasLimit } = watch(path);
+    renameOver(path, daily(3));
+    await hasLimit(3);
+    expect(logger.warn).not.toHaveBeenCalled();
+  });
+
+  it("stops at close", async () => {
+    const path = tempFile("policy.yaml", daily(2));
+    const [closed, open] = [watch(path), watch(path)];
+    await closed.policy.close();
+    for (const limit of [3, 4]) {
+      writeFileSync(path, daily(limit));
+      await open.hasLimit(limit);
+    }
+    expect(closed.policy.current.rules[0].limit).toBe(2);
+  });
+
+  it("neither keeps a process alive nor loads ioredis without a store", async () => {
+    const script = `require("headgate/policy").loadPolicy(process.argv[1], { watch: true });
+      process.on("exit", () => console.log(Object.keys(require.cache).some((path) => /ioredis/.test(path))));`;
+    const args = ["--import", "tsx", "--eval", script, example("api.yaml")];
+    const { stdout } = await promisify(execFile)(process.execPath, args, { timeout: 50_000 });
+    expect(stdout).toMatch(/false/);
+  });
+
+  it("keeps its Redis store until the store's settings change", async () => {
+    const redis = await startRedis();
+    const admin = new Redis(redis.port, HOST);
+    onTestFinished(async () => {
+      admin.disconnect();
+      await redis.stop();
+    });
+    const text = (prefix: string, limit: number) =>
+      `store: { url: "redis://${HOST}:${redis.port}", prefix: ${prefix}, timeout: 20s }\n${daily(limit)}`;
+    const path = tempFile("policy.yaml", text("one-", 2));
+    const { policy, hasLimit } = watch(path);
+    const { store } = policy.current;
+    const app = appWith({ policy });
+    await app.get("/").expect("X-RateLimit-Remaining", "1");
+
+    writeFileSync(path, text("one-", 5));
+    await hasLimit(5);
+    expect(policy.current.store).toBe(store);
+    await app.get("/").expect("X-RateLimit-Remaining", "3");
+
+    writeFileSync(path, text("two-", 6));
+    await hasLimit(6);
+    await app.get("/").expect("X-RateLimit-Remaining", "5");
+    expect((await admin.keys("*")).map((key) => key.slice(0, 4)).sort()).toEqual(["one-", "two-"]);
+
+    await policy.close();
+    await vi.waitFor(
+      async () => expect(await admin.info("clients")).toMatch(/connected_clients:1\s/),
+      20_000,
+    );
+  });
+});
+
+describe("the beginning of a new edition", () => {
+  function editionOf(text: string) {
+    const root = readDocument(text, "");
+    return { text, root, policy: checkPolicy(root, "", {}) };
+  }
+
+  /** The beginnings that are valid, differ from the whole, and would be applied at some time. */
+  function trusted(before: string, whole: string, atOnce: boolean) {
+    const [old, meant] = [editionOf(before), JSON.stringify(editionOf(whole).policy)];
+    return Array.from(whole, (_, end) => whole.slice(0, end)).filter((text) => {
+      let edition: typeof old;
+      try {
+        edition = editionOf(text);
+      } catch {
+        return false;
+      }
+      const doubt = doubtEnding(old, edition);
+      const isApplied = doubt === undefined || (doubt.mayBeMeant && !atOnce);
+      return isApplied && JSON.stringify(edition.policy) !== meant;
+    });
+  }
+
+  it.each(["api.yaml", "overload.yaml"])("is doubted wherever %s is cut", (name) => {
+    const before = readFileSync(example(name), "utf8");
+    const whole = before.replace("rate_limits:\n", `$&${USER_RULE.replace("user", "tenant")}`);
+    expect(trusted(before, whole, true)).toEqual([]);
+    expect(trusted(before, whole, false).filter((text) => !/\n\s*(#.*)?$/.test(text))).toEqual([]);
+  });
+
+  it('is never applied if the file ends in "..."', () => {
+    const whole = `${daily(100)}${USER_RULE}${USER_RULE.replace("user", "tenant")}...\n`;
+    expect(trusted(`${daily(2)}...\n`, whole, false)).toEqual([]);
+  });
+
+  it("is not suspected in an ordinary edit of a file that never had a last line break", () => {
+    expect(doubtEnding(editionOf(daily(20).trim()), editionOf(daily(30).trim()))).toBeUndefined();
+  });
+});
