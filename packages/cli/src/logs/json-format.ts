@@ -1,14 +1,13 @@
 import { type Entry, type LineParser, splitRequestLine, statusOf } from "./entry.js";
 import { BASIC_FIELDS, foldName, usualPaths } from "./json-fields.js";
 import { parseLogTime } from "./log-time.js";
+import { remembering } from "./remembering.js";
 
 type Json = Record<string, unknown>;
 /** A key of the line, and the folded names that lead on from it. */
 type Place = readonly [key: string, further: readonly string[]];
 /** For each field, the places that lines with these keys can have it in. */
 type Layout = readonly (readonly Place[])[];
-
-const MOST_REMEMBERED = 1000;
 
 /** Reads one JSON object a line. `chosenPaths` replace the usual places of their fields. */
 export function jsonFormatParser(
@@ -103,17 +102,4 @@ function childOf(parent: unknown, name: string): unknown {
   if (typeof parent !== "object" || parent === null) return undefined;
   for (const key in parent) if (folded(key) === name) return (parent as Json)[key];
   return undefined;
-}
-
-function remembering<T>(compute: (text: string) => T): (text: string) => T {
-  const known = new Map<string, T>();
-  return (text) => {
-    let result = known.get(text);
-    if (result === undefined) {
-      if (known.size === MOST_REMEMBERED) known.clear();
-      result = compute(text);
-      known.set(text, result);
-    }
-    return result;
-  };
 }

@@ -4,7 +4,7 @@ import { CommandError } from "../failure.js";
 import { LogReader } from "../logs/log-reader.js";
 import { compileRules, type PolicyRule } from "../rules/policy-rules.js";
 import { maskCredential, showKey } from "../rules/show-rule.js";
-import { showNumber } from "../terminal/figures.js";
+import { showCount } from "../terminal/figures.js";
 import { COMPARED, withAlgorithm } from "./comparison.js";
 import { HostNames } from "./host-names.js";
 import { wantedDetails, whyUnjudged } from "./needs.js";
@@ -46,7 +46,7 @@ export async function replay(options: ReplayOptions): Promise<ReplayReport> {
       const source = path === "-" ? options.stdin : createReadStream(path);
       await reader.read(nameOf(path), source as AsyncIterable<Buffer>, (entry, lineLength) => {
         if (sorter.count % PROGRESS_STEP === 0) {
-          options.onProgress(`Reading: ${showNumber(reader.lines)} lines`);
+          options.onProgress(`Reading: ${showCount(reader.lines, "line")}`);
         }
         sorter.add(entry, lineLength);
       });

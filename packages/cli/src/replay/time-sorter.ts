@@ -1,10 +1,10 @@
-import type { Details, Entry } from "../logs/entry.js";
+import type { Entry } from "../logs/entry.js";
+import { BlockReader, packBlock } from "./entry-block.js";
 import type { Scratch, Stashed } from "./scratch.js";
 
 /** Entries hold on to the text that they were cut from, so a run is measured in that. */
-const DEFAULT_RUN_LENGTH = 4 * 2 ** 20;
+const DEFAULT_RUN_LENGTH = 2 ** 20;
 const ENTRIES_PER_BLOCK = 128;
-const VALUES_PER_ENTRY = 6;
 
 /** Some entries in time order, put aside in blocks. */
 interface Run {
@@ -59,12 +59,7 @@ export class TimeSorter {
     const start = entries[0].time;
     const blocks: Stashed[] = [];
     for (let from = 0; from < entries.length; from += ENTRIES_PER_BLOCK) {
-      const values: unknown[] = [];
-      for (const each of entries.slice(from, from + ENTRIES_PER_BLOCK)) {
-        const { time, address, method, target, status, details } = each;
-        values.push(time - start, address, method, target, status, details);
-      }
-      blocks.push(this.#scratch.stash(Buffer.from(JSON.stringify(values))));
+      blocks.push(this.#scratch.stash(packBlock(entries.slice(from, from + ENTRIES_PER_BLOCK))));
     }
     this.#runs.push({ start, blocks });
     this.#pending = [];
@@ -78,9 +73,8 @@ class Cursor {
   time: number;
 
   readonly #run: Run;
-  #values: unknown[] = [];
-  #nextBlock = 0;
-  #index = 0;
+  #block: BlockReader | undefined;
+  #blocksRead = 0;
 
   constructor(
     run: Run,
@@ -91,27 +85,16 @@ class Cursor {
   }
 
   take(): Entry {
-    if (this.#nextBlock === 0) this.#load();
-    const values = this.#values;
-    const index = this.#index;
-    const entry: Entry = {
-      time: this.time,
-      address: (values[index + 1] as string | null) ?? undefined,
-      method: (values[index + 2] as string | null) ?? undefined,
-      target: (values[index + 3] as string | null) ?? undefined,
-      status: (values[index + 4] as number | null) ?? undefined,
-      details: (values[index + 5] as Details | null) ?? undefined,
-    };
-    this.#index += VALUES_PER_ENTRY;
-    if (this.#index === values.length) this.#load();
-    this.time = this.#run.start + ((this.#values[this.#index] as number | undefined) ?? Infinity);
+    this.#block ??= this.#nextBlock() as BlockReader;
+    const entry = this.#block.take();
+    if (this.#block.nextTime === Infinity) this.#block = this.#nextBlock();
+    this.time = this.#block?.nextTime ?? Infinity;
     return entry;
   }
 
-  #load(): void {
-    const block = this.#run.blocks.at(this.#nextBlock++);
-    this.#values = block === undefined ? [] : JSON.parse(block().toString());
-    this.#index = 0;
+  #nextBlock(): BlockReader | undefined {
+    const stashed = this.#run.blocks.at(this.#blocksRead++);
+    return stashed && new BlockReader(stashed());
   }
 }
 
