@@ -40,6 +40,7 @@ export class Lines<P extends Place> {
   waiting = 0;
   tickets = 0;
   readonly #lines = new Map<string, Line<P>>();
+  readonly #leaving = new Map<string, Set<P>>();
 
   get(id: string): Line<P> | undefined {
     return this.#lines.get(id);
@@ -51,6 +52,25 @@ export class Lines<P extends Place> {
       if (cost > 0 && (this.#lines.get(id)?.places[0].ticket ?? ticket) < ticket) return id;
     }
     return undefined;
+  }
+
+  /** Notes a call that has left this line and is about to start. Returns what takes the note back. */
+  noteLeaving(id: string, place: P): () => void {
+    const leaving = this.#leaving.get(id) ?? new Set();
+    this.#leaving.set(id, leaving.add(place));
+    return () => {
+      if (leaving.delete(place) && leaving.size === 0) this.#leaving.delete(id);
+    };
+  }
+
+  /** The calls whose turn in a leaky bucket comes before this one's, and that have not started. */
+  *leavingBefore(place: P): Iterable<P> {
+    for (const [id, cost] of place.costs) {
+      for (const other of (cost > 0 && this.#leaving.get(id)) || []) {
+        if (other === place) break;
+        yield other;
+      }
+    }
   }
 
   join(id: string, place: P): void {

@@ -106,6 +106,18 @@ describe("a leaky bucket", () => {
     expect((await ends(times(1001, () => limiter.wait("a")))).at(-1)).toBe(100);
   });
 
+  it("keeps the order when an earlier call's timer is late", async () => {
+    let lead = 0;
+    const store = memoryStore({ clock: () => Date.now() + lead });
+    const limiter = createLimiter({ ...leaky, limit: 100, store });
+    await limiter.wait("a");
+    const served = [];
+    const early = limiter.wait("a").then(() => served.push("early"));
+    lead = 20;
+    await ends([early, limiter.wait("a").then(() => served.push("late"))]);
+    expect(served).toEqual(["early", "late"]);
+  });
+
   it("gives a cancelled call's turn to the next", async () => {
     const limiter = createLimiter(leaky);
     const waits = [{}, { signal: abortAt(50) }, {}, {}].map((each) => limiter.wait("a", each));

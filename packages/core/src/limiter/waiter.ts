@@ -139,7 +139,10 @@ export class Waiter implements Place {
     this.#stopTimer = startTimer(() => this.#succeed(), slowest.delayMs);
     this.#hold(slowest);
     if (this.#state !== "admitted") return;
-    const stepAside = (): void => this.#standIn([], false);
+    const stepAside = (): void => {
+      this.#cleanUps.push(this.#lines.noteLeaving(lineId(slowest.rule.name, slowest.key), this));
+      this.#standIn([], false);
+    };
     if (slowest.delayMs <= BOOK_AHEAD_MS) stepAside();
     else this.#cleanUps.push(startTimer(stepAside, slowest.delayMs - BOOK_AHEAD_MS));
   }
@@ -199,6 +202,14 @@ export class Waiter implements Place {
   }
 
   #succeed(): void {
+    // Timers that are due within a millisecond or two may fire in any order.
+    for (const earlier of this.#lines.leavingBefore(this)) {
+      if (earlier.ticket < this.ticket) earlier.#resolve();
+    }
+    this.#resolve();
+  }
+
+  #resolve(): void {
     this.#end();
     this.#request.resolve(this.#spent);
   }
