@@ -1,0 +1,130 @@
+import { onAbort, startTimer } from "@headgate/core/portable";
+import { readWait } from "./header-times.js";
+import type { Origin, Turn } from "./origin.js";
+import { discardBody, type Outgoing } from "./outgoing.js";
+import { readQuota } from "./quota-headers.js";
+import type { Settings } from "./settings.js";
+
+const LONGEST_BACKOFF = 30_000;
+
+type Outcome = { response: Response } | { error: unknown };
+
+/** One call to the polite fetch, over all its attempts. */
+export class Call {
+  readonly #outgoing: Outgoing;
+  readonly #settings: Settings;
+  readonly #ticket: number;
+  #waitLeft: number;
+  #attempts = 0;
+  /** Kept unread until the next attempt leaves, in case none does. */
+  #last: Outcome | undefined;
+
+  constructor(outgoing: Outgoing, settings: Settings, ticket: number) {
+    this.#outgoing = outgoing;
+    this.#settings = settings;
+    this.#ticket = ticket;
+    this.#waitLeft = settings.maxWait;
+  }
+
+  /** `origin` is asked each time, because one that is idle may be forgotten between attempts. */
+  async run(origin: () => Origin): Promise<Response> {
+    const { signal, canResend } = this.#outgoing;
+    try {
+      for (let delay: number | undefined = 0; delay !== undefined && delay <= this.#waitLeft; ) {
+        delay = await this.#attempt(origin, delay);
+        if (!canResend || this.#attempts > this.#settings.retries) break;
+      }
+    } catch (error) {
+      if (signal?.aborted || this.#last === undefined || !isOwnRefusal(error)) {
+        this.#discardLast();
+        throw error;
+      }
+    }
+    const last = this.#last as Outcome;
+    if ("error" in last) throw last.error;
+    return last.response;
+  }
+
+  /** Gives the time until the next attempt, or undefined if there should be none. */
+  async #attempt(findOrigin: () => Origin, delay: number): Promise<number | undefined> {
+    const { signal } = this.#outgoing;
+    const deadline = performance.now() + this.#waitLeft;
+    signal?.throwIfAborted();
+    if (delay > 0) await sleep(delay, signal);
+    const origin = findOrigin();
+    origin.breaker?.throwIfOpen();
+    const turn = await origin.awaitTurn({ ticket: this.#ticket, signal, deadline });
+    this.#waitLeft = Math.max(0, deadline - performance.now());
+    try {
+      const send = (): Promise<Response> => this.#send();
+      const response = await (origin.breaker?.run(send, { failed, signal }) ?? send());
+      this.#last = { response };
+      return this.#hear(response, origin, turn);
+    } catch (error) {
+      // fetch reports every network failure as a TypeError.
+      if (signal?.aborted || (error as Error)?.name !== "TypeError") throw error;
+      this.#last = { error };
+      return this.#outgoing.isIdempotent ? this.#backoff() : undefined;
+    } finally {
+      origin.finish(turn);
+    }
+  }
+
+  #send(): Promise<Response> {
+    this.#discardLast();
+    this.#attempts++;
+    return this.#outgoing.send(this.#settings.fetch);
+  }
+
+  /** Tells the origin what the response says, and gives the time until the next attempt. */
+  #hear(response: Response, { pace }: Origin, { flight }: Turn): number | undefined {
+    const { status, headers } = response;
+    const quota = readQuota(headers);
+    let asked = status === 429 || status === 503 ? readWait(headers, "retry-after") : undefined;
+    if (status === 429) asked ??= (quota?.remaining === 0 && quota.resetMs) || this.#backoff();
+    if (asked !== undefined) pace.pause(asked, performance.now());
+    // A gateway's error page says nothing of the quota behind it.
+    else if (quota || !failed(response)) pace.learn(flight, quota, performance.now());
+    const mayRetry = status === 429 || (failed(response) && this.#outgoing.isIdempotent);
+    if (!mayRetry) return undefined;
+    if (asked === undefined) return this.#backoff();
+    // A pause is sat out in the origin's queue, where the call keeps its place.
+    return asked <= this.#waitLeft ? 0 : undefined;
+  }
+
+  /** Between half and all of a ceiling that doubles, so that callers drift apart. */
+  #backoff(): number {
+    const { backoff } = this.#settings;
+    const doubled = backoff * 2 ** Math.min(this.#attempts - 1, 30);
+    return Math.ceil(
+      (Math.min(doubled, Math.max(backoff, LONGEST_BACKOFF)) * (1 + Math.random())) / 2,
+    );
+  }
+
+  #discardLast(): void {
+    if (this.#last && "response" in this.#last) discardBody(this.#last.response);
+    this.#last = undefined;
+  }
+}
+
+function failed(response: Response): boolean {
+  return response.status >= 500;
+}
+
+function isOwnRefusal(error: unknown): boolean {
+  const name = (error as Error)?.name;
+  return name === "WaitError" || name === "CircuitOpenError";
+}
+
+function sleep(delay: number, signal: AbortSignal | undefined): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const end = (): void => {
+      stopTimer();
+      stopListening();
+      if (signal?.aborted) reject(signal.reason);
+      else resolve();
+    };
+    const stopTimer = startTimer(end, delay);
+    const stopListening = onAbort(signal, end);
+  });
+}

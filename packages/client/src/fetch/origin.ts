@@ -1,0 +1,141 @@
+import type { Decision } from "@headgate/core";
+import { onAbort, startTimer, WaitError } from "@headgate/core/portable";
+import type { CircuitBreaker } from "../circuit-breaker.js";
+import { type Flight, Pace } from "./pace.js";
+import type { Settings } from "./settings.js";
+
+export interface Caller {
+  /** Lower for an earlier call. A retry keeps its ticket, and so goes ahead of newer calls. */
+  readonly ticket: number;
+  readonly signal: AbortSignal | undefined;
+  readonly deadline: number;
+}
+
+/** Leave to send one request. */
+export interface Turn {
+  readonly flight: Flight;
+  readonly decision: Decision | undefined;
+}
+
+interface Waiting extends Caller {
+  resolve(turn: Turn): void;
+  reject(reason: unknown): void;
+  stopTimer(): void;
+  stopListening(): void;
+}
+
+/** The calls to one origin, let out in order as its pace and the limiter allow. */
+export class Origin {
+  readonly pace = new Pace();
+  readonly breaker: CircuitBreaker | undefined;
+
+  readonly #key: string;
+  readonly #settings: Settings;
+  readonly #total: { waiting: number };
+  readonly #queue: Waiting[] = [];
+  #isAskingLimiter = false;
+  #stopTimer: (() => void) | undefined;
+
+  /** `total` is shared by all origins. */
+  constructor(key: string, settings: Settings, total: { waiting: number }) {
+    this.#key = key;
+    this.#settings = settings;
+    this.#total = total;
+    this.breaker = settings.breaker();
+  }
+
+  get isIdle(): boolean {
+    return this.#queue.length === 0;
+  }
+
+  awaitTurn(caller: Caller): Promise<Turn> {
+    return new Promise((resolve, reject) => {
+      const { signal, deadline, ticket } = caller;
+      signal?.throwIfAborted();
+      const giveUp = (reason: unknown): void => {
+        this.#reject(waiting, reason);
+        // Later, since the same signal may be about to cancel the next call too.
+        queueMicrotask(() => this.#advance());
+      };
+      const expire = (): void => {
+        this.#advance();
+        giveUp(new WaitError("HEADGATE_WAIT_TIMEOUT"));
+      };
+      const waiting: Waiting = {
+        ...caller,
+        resolve,
+        reject,
+        stopTimer: startTimer(expire, Math.max(0, deadline - performance.now())),
+        stopListening: onAbort(signal, () => giveUp(signal?.reason)),
+      };
+      const before = this.#queue.findLastIndex((other) => other.ticket < ticket);
+      this.#queue.splice(before + 1, 0, waiting);
+      this.#total.waiting++;
+      this.#advance();
+      const isFull = this.#total.waiting > this.#settings.maxQueue;
+      if (isFull) giveUp(new WaitError("HEADGATE_QUEUE_FULL"));
+    });
+  }
+
+  /** Ends a turn, once the pace has heard its answer. */
+  finish({ flight, decision }: Turn): void {
+    this.pace.end(flight);
+    // A slot that cannot be freed runs out by itself, and must not cost the caller its response.
+    if (decision) this.#settings.limiter?.release(decision).catch(() => {});
+    this.#advance();
+  }
+
+  #advance(): void {
+    this.#stopTimer?.();
+    while (this.#queue.length > 0 && !this.#isAskingLimiter) {
+      const [first] = this.#queue;
+      const now = performance.now();
+      const { ms, isFirm } = this.pace.hold(now, this.#settings.maxWait);
+      if (ms === 0) {
+        if (this.#settings.limiter) void this.#askLimiter(first, this.#settings.limiter);
+        else this.#letOut(first, undefined);
+      } else if (isFirm && now + ms > first.deadline) {
+        this.#reject(first, new WaitError("HEADGATE_WAIT_TIMEOUT", Math.ceil(ms)));
+      } else {
+        this.#stopTimer = startTimer(() => this.#advance(), Math.ceil(ms));
+        return;
+      }
+    }
+  }
+
+  /** One call at a time, so that a pause cannot pile up admitted calls to leave in one burst. */
+  async #askLimiter(first: Waiting, limiter: NonNullable<Settings["limiter"]>): Promise<void> {
+    this.#isAskingLimiter = true;
+    try {
+      const { signal, deadline } = first;
+      const timeout = Math.max(0, Math.floor(deadline - performance.now()));
+      const decision = await limiter.wait(this.#key, { signal, timeout });
+      const isStillDue = this.pace.hold(performance.now(), this.#settings.maxWait).ms === 0;
+      if (!(isStillDue && this.#letOut(first, decision))) await limiter.refund(decision);
+    } catch (error) {
+      this.#reject(first, error);
+    }
+    this.#isAskingLimiter = false;
+    this.#advance();
+  }
+
+  #letOut(waiting: Waiting, decision: Decision | undefined): boolean {
+    if (!this.#remove(waiting)) return false;
+    waiting.resolve({ flight: this.pace.send(performance.now()), decision });
+    return true;
+  }
+
+  #reject(waiting: Waiting, reason: unknown): void {
+    if (this.#remove(waiting)) waiting.reject(reason);
+  }
+
+  #remove(waiting: Waiting): boolean {
+    const index = this.#queue.indexOf(waiting);
+    if (index === -1) return false;
+    this.#queue.splice(index, 1);
+    this.#total.waiting--;
+    waiting.stopTimer();
+    waiting.stopListening();
+    return true;
+  }
+}

@@ -1,0 +1,2 @@
+export * from "./browser.js";
+export { type ThrottleOptions, throttleStream } from "./throttle-stream.js";
