@@ -32,6 +32,19 @@ describe.each(["fixed-window", "token-bucket", "sliding-counter"] as const)(
   },
 );
 
+it("one burst of twice the limit, too short for any lease to go back, comes within 2%", async () => {
+  const { admitted } = await fleet.run({
+    rule: { algorithm: "fixed-window", limit: LIMIT, window: "1m" },
+    parts: SKEWED,
+    calls: 2 * LIMIT,
+    rounds: 1,
+    duration: 1,
+    simulatesTime: true,
+  });
+  expect(admitted).toBeLessThanOrEqual(LIMIT);
+  expect(admitted).toBeGreaterThanOrEqual(0.98 * LIMIT);
+});
+
 it("eight processes admit exactly 5 logins", async () => {
   const { admitted } = await fleet.run({
     rule: { algorithm: "fixed-window", limit: 5, window: "15m" },

@@ -178,7 +178,7 @@ it("meets a store that throws with the store's own error, and then recovers", as
   Object.assign(link, { failure: undefined, calls: 0 });
   await vi.advanceTimersByTimeAsync(1000);
   expect(await offer(limiter, 2000)).toBe(2000);
-  expect(link.calls).toBeLessThan(60);
+  expect(link.calls).toBeLessThan(2000 / 20);
 });
 
 it.each<[string, LimiterOptions, string?]>([
@@ -216,7 +216,7 @@ it("follows maxKeys keys at most, and keeps a busy one through a flood", async (
   link.calls = 0;
   await offer(limiter, 1000);
   expect(sync.size).toBe(50);
-  expect(link.calls).toBeLessThanOrEqual(6);
+  expect(link.calls).toBeLessThan(1000 / 100);
 });
 
 it("goes straight to the store once closed", async () => {

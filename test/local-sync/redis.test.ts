@@ -43,8 +43,8 @@ it("lets a process that holds a lease end without close", async () => {
     const store = localSync(memoryStore(), { interval: "1m" });
     const limiter = createLimiter({ limit: 10000, window: "1h", store });
     for (let i = 0; i < 1000; i++) await limiter.consume("hot");
-    console.log(store.size);`;
+    console.log(String(store.size));`;
   const args = ["--import", "tsx", "--input-type=module", "--eval", program];
   const { stdout } = await promisify(execFile)(process.execPath, args, { timeout: 50_000 });
-  expect(stdout).toMatch(/1/);
+  expect(stdout).toBe("1\n");
 });

@@ -1,7 +1,7 @@
 /** A key is busy from this many calls in a period. */
 const BUSY_CALLS = 8;
 /** A burst may end at any moment, so it is expected to grow only by this share. */
-const GROWTH = 0.25;
+const GROWTH = 0.1;
 
 /** How much this process is asked for under one key, admitted or not. */
 export class Demand {
