@@ -1,0 +1,44 @@
+import { BlockList } from "node:net";
+import fc from "fast-check";
+import { expect, it } from "vitest";
+import { AddressRanges } from "./ranges.js";
+
+const RUNS = { seed: 20_300_102, numRuns: 2000 };
+const rangesOf = (text: string) => new AddressRanges(text, ["allowList"]);
+
+it.each([
+  ["10.0.0.0/8", "10.255.0.1", "11.0.0.0"],
+  ["::ffff:10.0.0.0/104", "10.255.0.1", "11.0.0.0"],
+  ["0.0.0.0/0", "192.0.2.1", "2001:db8::1"],
+  ["2001:db8::/32", "2001:db8:1::1", "2001:db9::"],
+  ["loopback", "::1", "10.0.0.1"],
+  ["private", "172.31.0.1", "172.32.0.1"],
+])("%s has %s and not %s", (range, inside, outside) => {
+  expect([rangesOf(range).has(inside), rangesOf(range).has(outside)]).toEqual([true, false]);
+});
+
+it.each(["", "10.0.0.0/", "10.0.0.0/33", "::/129", "10/8", "localhost", "10.0.0.0/-1"])(
+  "names the option for %j",
+  (range) => expect(() => rangesOf(range)).toThrow(/allowList/),
+);
+
+it("agrees with Node's BlockList", () => {
+  const property = fc.property(fc.ipV4(), fc.nat(32), fc.ipV4(), (base, bits, address) => {
+    const list = new BlockList();
+    list.addSubnet(base, bits);
+    expect(rangesOf(`${base}/${bits}`).has(address)).toBe(list.check(address));
+  });
+  fc.assert(property, RUNS);
+});
+
+it("takes any text, or refuses it as a wrong option", () => {
+  const unit = fc.constantFrom("1.2.3.4", "::", "ffff", ":", "/", "8", "999", "[", "]", "%", " ");
+  const property = fc.property(fc.string({ unit, maxLength: 6 }), (text) => {
+    try {
+      rangesOf(text).has("1.2.3.4");
+    } catch (error) {
+      expect((error as Error).message).toMatch(/allowList/);
+    }
+  });
+  fc.assert(property, RUNS);
+});

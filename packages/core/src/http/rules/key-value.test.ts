@@ -1,0 +1,27 @@
+import fc from "fast-check";
+import { expect, it } from "vitest";
+import { keyValueOf, UNCLEAR } from "./key-value.js";
+
+it.each([
+  ["ann", "ann"],
+  [0, "0"],
+  [["ann"], "ann"],
+  [["a", 1], '["a","1"]'],
+  [{ toString: () => "507f1f77" }, "507f1f77"],
+  ["", undefined],
+  [null, undefined],
+  [[undefined, ""], undefined],
+  [{ id: 1 }, UNCLEAR],
+  [Object.create(null), UNCLEAR],
+  [["a", {}], UNCLEAR],
+])("makes a key of %j", (value, key) => {
+  expect(keyValueOf(value)).toBe(key);
+});
+
+it("gives no key of its own to an object that a client can send as JSON", () => {
+  const names = fc.constantFrom("toString", "valueOf", "__proto__", "constructor", "length", "id");
+  const property = fc.property(fc.dictionary(names, fc.jsonValue()), (value) => {
+    expect(keyValueOf(JSON.parse(JSON.stringify(value)))).toBe(UNCLEAR);
+  });
+  fc.assert(property, { seed: 20_300_105, numRuns: 1000 });
+});
