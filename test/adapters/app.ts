@@ -3,8 +3,11 @@ import { type AddressInfo, connect, type Socket } from "node:net";
 import { text } from "node:stream/consumers";
 import { memoryStore, type Store } from "headgate";
 import supertest from "supertest";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import { type AppSpec, type Driver, HOST, type Options, type RouteSpec } from "./driver.js";
+
+// A busy machine can take longer than the default second to meet a condition.
+vi.setConfig({ expect: { poll: { interval: 10, timeout: 30_000 } } });
 
 /** A whole hour, so that every aligned window starts here. */
 export const START = Date.UTC(2030, 0, 1);

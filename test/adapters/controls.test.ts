@@ -39,11 +39,11 @@ describe.each(driversOnStores())("the controls of $name", ({ start }) => {
     expect(await app.statuses(clients)).toEqual([429, 200]);
   });
 
-  it("peek by request, spending nothing", async () => {
+  it.each([as("ann"), {}])("peek by request, spending nothing (%j)", async (caller) => {
     const app = await acting((controls, request) => controls.peek(request));
-    const { result } = (await app.get("/act", as("ann"))).body;
+    const { result } = (await app.get("/act", caller)).body;
     expect(result).toMatchObject({ allowed: true, rule: "user", remaining: 1 });
-    await app.get("/", as("ann")).expect(200);
+    await app.get("/", caller).expect(200);
   });
 
   it("reset by request, sparing what everyone shares", async () => {

@@ -1,10 +1,11 @@
-import express5, { type RequestHandler } from "express";
+import express5, { type Request, type RequestHandler } from "express";
 import express4 from "express4";
 import { rateLimit } from "headgate/express";
 import request from "supertest";
-import { describe, it } from "vitest";
+import { describe, expect, it } from "vitest";
 
 const ONE = { limit: 1, window: "1h" };
+const LARGER_THAN_BUFFERS = 16_000_000;
 const ok: RequestHandler = (_request, response) => void response.send("ok");
 
 describe.each<[string, typeof express5]>([
@@ -48,6 +49,21 @@ describe.each<[string, typeof express5]>([
     await request(app).get("/?user=ann").expect(200);
     await request(app).get("/?user=bob").expect(200);
     await request(app).get("/?user=ann").expect(429);
+  });
+
+  it("writes no refusal after a time-out has answered", async () => {
+    const errors: unknown[] = [];
+    const timesOut = async ({ res }: Request) => {
+      res
+        ?.on("error", (error) => errors.push(error))
+        .status(503)
+        .end("x".repeat(LARGER_THAN_BUFFERS));
+      return 0;
+    };
+    await request(express().use(rateLimit({ ...ONE, limit: timesOut })))
+      .get("/")
+      .expect(503);
+    expect(errors).toEqual([]);
   });
 
   it("keeps the headers when onRefused hands an error to the app", async () => {

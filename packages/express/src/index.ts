@@ -43,7 +43,10 @@ export function rateLimit<Req extends IncomingMessage = Request>(
   const middleware = (request: Request, response: Response, next: NextFunction): void => {
     const done = andThen(limiter.check(new ExpressExchange(request, response)), (outcome) => {
       if (outcome.action === "pass") next();
-      else if (outcome.action !== "stop") response.end(JSON.stringify(outcome.body));
+      // A time-out may have answered while the store was being asked.
+      else if (outcome.action !== "stop" && !response.headersSent) {
+        response.end(JSON.stringify(outcome.body));
+      }
     });
     // Express 4 ignores a rejected promise.
     if (isPromise(done)) done.then(undefined, next);

@@ -49,3 +49,12 @@ export class FastifyExchange<Ctx = undefined> extends NodeExchange<
     this.request.rateLimit = info;
   }
 }
+
+/** For `peek`, `reset` and `block`, which read a request and have no way to reach its reply. */
+export class ReadOnlyExchange extends FastifyExchange {
+  constructor(request: FastifyRequest) {
+    super(request, {} as FastifyReply);
+  }
+
+  override onClose(): void {}
+}

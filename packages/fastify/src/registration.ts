@@ -1,6 +1,6 @@
 import { type Controls, createHttpLimiter, type HttpLimiter } from "@headgate/core";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { FastifyExchange } from "./exchange.js";
+import { ReadOnlyExchange } from "./exchange.js";
 import { hookFor } from "./hook.js";
 import type { RateLimitOptions } from "./options.js";
 import { type Hook, type LiveRoute, placeOf, type Route, routeOf } from "./route.js";
@@ -9,8 +9,6 @@ type Limiter = HttpLimiter<FastifyRequest, FastifyReply>;
 
 const REGISTRATIONS = Symbol.for("headgate.fastify.registrations");
 const NO_RULES = { inherit: false };
-/** The controls read a request and never answer it. */
-const NO_REPLY = {} as FastifyReply;
 
 type Host = FastifyInstance & { [REGISTRATIONS]?: readonly Registration[] };
 
@@ -35,7 +33,7 @@ export class Registration {
   ) {
     this.#limiter = createHttpLimiter(options, { allowEmpty: true });
     this.controls = this.#limiter.controls(
-      (request) => new FastifyExchange(request, NO_REPLY),
+      (request) => new ReadOnlyExchange(request),
       (request) => this.#prepared(routeOf(request)).limiter,
     );
     fastify[REGISTRATIONS] = [...(fastify[REGISTRATIONS] ?? []), this];
