@@ -16,6 +16,8 @@ export class Usage {
   /** When the usage is gone, under the quota that it was last charged by. */
   expiresAt = 0;
   blockedUntil = 0;
+  /** What the algorithm counts at `at`. Worked out for each call, and never stored. */
+  counted = 0;
   /** Sliding log and concurrency only. */
   log: ChargeLog | undefined = undefined;
 }

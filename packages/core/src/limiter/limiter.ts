@@ -64,20 +64,17 @@ export class Limiter {
 
   /** Decides and charges. A refusal is a value, never a rejection, and this never sleeps. */
   async consume(key: PerRule<Key>, options?: ConsumeOptions): Promise<Decision> {
-    const planned = this.#plan(key, options);
-    const charges = isPromise(planned) ? await planned : planned;
-    const pending = charges.length === 0 ? undefined : this.#store.consume(charges);
-    if (pending !== undefined) await pending;
-    return this.#conclude(charges);
+    // No `await` here: merely having one makes every call allocate a frame to suspend.
+    const charges = this.#plan(key, options);
+    return Array.isArray(charges) ? this.#charge(charges) : this.#chargeOnce(charges);
   }
 
   /** `consume` without a promise. Throws if the store or a limit function cannot answer at once. */
   consumeSync(key: PerRule<Key>, options?: ConsumeOptions): Decision {
     if (!this.#store.synchronous) throw needsAwait("The store");
     const charges = this.#plan(key, options);
-    if (isPromise(charges)) throw needsAwait("A limit function", charges);
-    if (charges.length > 0) void this.#store.consume(charges);
-    return this.#conclude(charges);
+    if (!Array.isArray(charges)) throw needsAwait("A limit function", charges);
+    return this.#charge(charges) as Decision;
   }
 
   /**
@@ -152,6 +149,21 @@ export class Limiter {
     const { cost = 1 } = options;
     checkRuleNames(cost, this.#names, "cost");
     return cost;
+  }
+
+  #charge(charges: readonly Charge[]): MaybePromise<Decision> {
+    const pending = charges.length === 0 ? undefined : this.#store.consume(charges);
+    return pending === undefined ? this.#conclude(charges) : this.#concludeOnce(pending, charges);
+  }
+
+  // The two closures have methods of their own, so that a call that needs neither allocates none.
+
+  #chargeOnce(planned: PromiseLike<Charge[]>): PromiseLike<Decision> {
+    return planned.then((charges) => this.#charge(charges));
+  }
+
+  #concludeOnce(pending: PromiseLike<void>, charges: readonly Charge[]): PromiseLike<Decision> {
+    return pending.then(() => this.#conclude(charges));
   }
 
   #conclude(charges: readonly Charge[]): Decision {

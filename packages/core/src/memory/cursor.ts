@@ -1,6 +1,6 @@
 import { Usage } from "../algorithms/usage.js";
 import type { Charge } from "../store/charge.js";
-import type { Slots } from "./slots.js";
+import { rankOf, type Slots } from "./slots.js";
 import { detached, storedKey } from "./stored-key.js";
 import type { Table, Tables } from "./tables.js";
 
@@ -37,9 +37,9 @@ export class Cursor {
     return usage;
   }
 
-  save(rank: number, now: number): void {
+  save(charge: Charge, now: number): void {
     const slot = this.#currentSlot() ?? this.#slots.allocate(this.#table, detached(this.#key), now);
-    this.#slots.write(slot, this.usage, rank);
+    this.#slots.write(slot, this.usage, rankOf(this.usage.counted, charge.quota.capacity));
   }
 
   setRank(rank: number): void {

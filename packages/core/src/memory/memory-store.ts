@@ -5,7 +5,7 @@ import { correct, judge, renew, report, spend, startBlock } from "../store/accou
 import { type Charge, stopsCall } from "../store/charge.js";
 import type { Correction, Store } from "../store/store.js";
 import { Cursor } from "./cursor.js";
-import { REFUSED_RANK, rankOf, Slots } from "./slots.js";
+import { REFUSED_RANK, Slots } from "./slots.js";
 import { detached, storedKey } from "./stored-key.js";
 import { Tables } from "./tables.js";
 
@@ -68,7 +68,7 @@ export class MemoryStore implements Store {
       const charge = charges[i];
       const cursor = this.#cursors[i];
       if (charge.refusal !== undefined) this.#refuse(charge, cursor, now);
-      else if (admitted && spend(charge, cursor.usage, now)) this.#save(charge, cursor, now);
+      else if (admitted && spend(charge, cursor.usage, now)) cursor.save(charge, now);
       report(charge, cursor.usage, now);
     }
   }
@@ -87,7 +87,7 @@ export class MemoryStore implements Store {
     const cursor = this.#cursor(0);
     for (const correction of corrections) {
       const { charge } = correction;
-      if (correct(correction, cursor.load(charge), now)) this.#save(charge, cursor, now);
+      if (correct(correction, cursor.load(charge), now)) cursor.save(charge, now);
     }
   }
 
@@ -96,7 +96,7 @@ export class MemoryStore implements Store {
     const cursor = this.#cursor(0);
     for (const charge of charges) {
       renew(charge, cursor.load(charge), now);
-      this.#save(charge, cursor, now);
+      cursor.save(charge, now);
     }
   }
 
@@ -123,10 +123,6 @@ export class MemoryStore implements Store {
   #cursor(index: number): Cursor {
     if (index === this.#cursors.length) this.#cursors.push(new Cursor(this.#slots, this.#tables));
     return this.#cursors[index];
-  }
-
-  #save({ quota }: Charge, cursor: Cursor, now: number): void {
-    cursor.save(rankOf(quota.algorithm.used(cursor.usage, quota), quota.capacity), now);
   }
 
   #refuse(charge: Charge, cursor: Cursor, now: number): void {

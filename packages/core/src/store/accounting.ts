@@ -13,7 +13,7 @@ export function judge(charge: Charge, usage: Usage, now: number): void {
   advance(usage, quota, now);
   charge.at = now;
   if (usage.blockedUntil > now) charge.refusal = "block";
-  else charge.refusal = fits(usage, quota, cost) ? undefined : "limit";
+  else charge.refusal = cost > 0 && usage.counted + cost > quota.capacity ? "limit" : undefined;
 }
 
 /** Step two, if neither this charge nor an enforced one was refused. True if the usage changed. */
@@ -38,7 +38,7 @@ export function startBlock(charge: Charge, usage: Usage, now: number): boolean {
 /** Step three: fills in what is left and how long to wait. */
 export function report(charge: Charge, usage: Usage, now: number): void {
   const { quota } = charge;
-  charge.remaining = Math.max(0, quota.capacity - quota.algorithm.used(usage, quota));
+  charge.remaining = Math.max(0, quota.capacity - usage.counted);
   // A charge just added has set the expiry to the very time that `waitUntil` would work out.
   const justAdded = charge.spent && charge.cost > 0;
   charge.resetMs = justAdded ? usage.expiresAt - now : waitUntil(usage, quota, 0, now);
@@ -49,12 +49,12 @@ export function report(charge: Charge, usage: Usage, now: number): void {
 export function correct({ charge, amount }: Correction, usage: Usage, now: number): boolean {
   const { quota } = charge;
   advance(usage, quota, now);
-  const used = quota.algorithm.used(usage, quota);
+  const { counted } = usage;
   const isOpen =
-    used > 0 && charge.at >= usage.since && quota.algorithm.isOpen(usage, quota, charge.at);
+    counted > 0 && charge.at >= usage.since && quota.algorithm.isOpen(usage, quota, charge.at);
   if (amount < 0 && !isOpen) return false;
   const bookAt = isOpen ? Math.min(charge.at, usage.at) : usage.at;
-  add(usage, quota, Math.min(amount, HIGHEST_USAGE - used), bookAt);
+  add(usage, quota, Math.min(amount, HIGHEST_USAGE - counted), bookAt);
   return true;
 }
 
@@ -75,18 +75,15 @@ function advance(usage: Usage, quota: Quota, now: number): void {
     quota.algorithm.advance(usage, quota, now);
     usage.at = now;
   }
-}
-
-function fits(usage: Usage, quota: Quota, cost: number): boolean {
-  return cost === 0 || quota.algorithm.used(usage, quota) + cost <= quota.capacity;
+  usage.counted = quota.algorithm.used(usage, quota);
 }
 
 function add(usage: Usage, quota: Quota, amount: number, chargedAt: number): void {
   const { algorithm } = quota;
-  if (algorithm.used(usage, quota) === 0) usage.since = usage.at;
+  if (usage.counted === 0) usage.since = usage.at;
   algorithm.add(usage, quota, amount, chargedAt);
-  const isEmpty = amount <= 0 && algorithm.used(usage, quota) === 0;
-  const lifetime = isEmpty ? 0 : algorithm.timeUntil(usage, quota, 0);
+  usage.counted = amount > 0 ? usage.counted + amount : algorithm.used(usage, quota);
+  const lifetime = usage.counted === 0 ? 0 : algorithm.timeUntil(usage, quota, 0);
   usage.expiresAt = usage.at + Math.min(lifetime, LONGEST_WAIT);
 }
 
@@ -104,7 +101,7 @@ function reportRefusal(charge: Charge, usage: Usage, now: number): void {
 }
 
 function waitUntil(usage: Usage, quota: Quota, target: number, now: number): number {
-  if (quota.algorithm.used(usage, quota) <= target) return 0;
+  if (usage.counted <= target) return 0;
   // After a limit is lowered, the usage can expire before the slower rate would have drained it.
   const due = usage.at + quota.algorithm.timeUntil(usage, quota, target);
   return Math.min(due, usage.expiresAt) - now;
