@@ -8,10 +8,11 @@ const root = readManifest(ROOT);
 const outside = (ranges: Record<string, string> = {}) =>
   Object.fromEntries(Object.entries(ranges).filter(([name]) => !isSibling(name)));
 
+/** Imports of types alone are erased. The tarballs' test finds those that reach a declaration. */
 function importedPackages(folder: string): string[] {
   const source = join(ROOT, "packages", folder, "src");
   const imports =
-    /(?:^(?:import|export|}).* from |^import |\bimport\()"((?:@[\w-]+\/)?\w[\w.-]*)["/]/gm;
+    /(?:^(?:import|export) (?!type )[\w\s{},*]+ from |^import |\bimport\()"((?:@[\w-]+\/)?\w[\w.-]*)["/]/gm;
   return readdirSync(source, { recursive: true, encoding: "utf8" })
     .filter((file) => file.endsWith(".ts") && !file.endsWith(".test.ts"))
     .flatMap((file) => [...readFileSync(join(source, file), "utf8").matchAll(imports)])
@@ -37,7 +38,7 @@ describe.each(PACKAGES)("packages/$folder", ({ folder, subpath, manifest }) => {
     expect(root.peerDependencies).toMatchObject(outside(manifest.peerDependencies));
   });
 
-  test("declares every package that it imports", () => {
+  test("declares every package that it loads", () => {
     const declared = { ...manifest.dependencies, ...manifest.peerDependencies };
     expect(importedPackages(folder).filter((name) => !(name in declared))).toEqual([]);
   });

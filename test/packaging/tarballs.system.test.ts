@@ -80,14 +80,15 @@ describe.each([
     expect(await exportsBy("require", ...strictly)).toBe(imported);
   });
 
-  test("has types that need nothing but the peers' own", async () => {
-    lend([...Object.keys(root.peerDependencies), "@types/node", "@types/express", "@types/koa"]);
-    const code = entries.map(({ specifier }, n) => `export * as m${n} from "${specifier}";`);
-    for (const file of ["types.mts", "types.cts"]) {
-      writeFileSync(join(app, file), code.join("\n"));
-      const flags = ["--noEmit", "--strict", "--module", "nodenext", "--types", "node"];
-      await run(app, process.execPath, TSC, ...flags, file);
-    }
+  test.each(entries)("types $specifier given only its own peers", async ({ specifier, peers }) => {
+    const typings = ["node", ...peers].map((name) => `@types/${name}`);
+    lend([...peers, ...typings.filter((name) => name in root.devDependencies)]);
+    const flags = ["--noEmit", "--strict", "--module", "nodenext", "--types", "node"];
+    const check = (file: string): Promise<string> => {
+      writeFileSync(join(app, file), `export * from "${specifier}";`);
+      return run(app, process.execPath, TSC, ...flags, file);
+    };
+    expect(await Promise.all(["esm.mts", "commonjs.cts"].map(check))).toEqual(["", ""]);
   });
 
   test("runs the command", async () => {
