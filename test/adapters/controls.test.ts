@@ -65,6 +65,16 @@ describe.each(driversOnStores())("the controls of $name", ({ start }) => {
     expect((await app.controls.peek("user", "ann")).remaining).toBe(2);
   });
 
+  it("find the route key of a request among a rule's match entries", async () => {
+    const handle = async (request: never) => ({
+      status: 200,
+      body: await app.controls.peek("user", request),
+    });
+    const routes = [route("GET /b", { handle })];
+    const app: App = await start({ ...USER, key: "route", match: ["/a", "/b"] }, { routes });
+    expect((await app.get("/b")).body.remaining).toBe(1);
+  });
+
   it("name the rules when asked for an unknown one", async () => {
     const app = await start(USER);
     await expect(app.controls.reset("usr", "ann")).rejects.toThrow(/usr.*user/s);

@@ -90,8 +90,10 @@ async function byRule(
       },
     ];
   }
-  const caller = new RuleSet(rule.settings, [], scope.ruling()).callerOf(locate(subject).exchange);
-  const key = await rule.key.read(caller, rule.patterns?.[0]);
+  const { exchange } = locate(subject);
+  const set = new RuleSet(rule.settings, [rule], scope.ruling());
+  const caller = set.callerOf(exchange);
+  const key = await rule.key.read(caller, set.firstMatch(exchange) ?? rule.patterns?.[0]);
   return key === undefined ? [] : [{ rule, key, caller }];
 }
 

@@ -49,6 +49,17 @@ describe("lenientMatcher", () => {
     expect(matcherOf("HEAD /a")("/a", "GET")).toBe(false);
   });
 
+  it.each([
+    ["/", "/", true],
+    ["/", "/a", false],
+    ["/*", "/", true],
+    ["/a", "/a/", true],
+    ["/a/:id", "/a/", true],
+    ["/a/:id", "/a", false],
+  ])("tests %s against %s", (pattern, target, isMatch) => {
+    expect(matcherOf(pattern)(target)).toBe(isMatch);
+  });
+
   it("matches a pattern with other letters as clients send it", () => {
     expect(matcherOf("/café")("/CAF%C3%89")).toBe(true);
   });

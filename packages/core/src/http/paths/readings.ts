@@ -1,7 +1,7 @@
 import { unescape as percentDecode } from "node:querystring";
 
-/** Leaves nothing for routers to disagree on, apart from case. */
-const PLAIN_PATH = /^(?:\/[\w~@:,=+-][\w~@:,=+.-]*)+$/;
+/** Leaves nothing for routers to disagree on, apart from case and a last slash. */
+const PLAIN_PATH = /^(?:\/[\w~@:,=+-][\w~@:,=+.-]*)*\/?$/;
 const AUTHORITY = /^(?:[a-z][\w+.-]*:[/\\]{2}|[/\\]{2}(?=[^/\\]*@))[^/\\]*/i;
 /** What some server reads as another path than the one spelled. */
 const DECEPTIVE = /[\\;#]|\/\/|\/\.\.?(?:\/|$)|%(?:2e|2f|5c)/i;
@@ -22,7 +22,10 @@ const DEPARTURES: readonly ((path: string) => string)[] = [
  */
 export function readingsOf(target: string): string[][] {
   const path = withoutQuery(target);
-  if (PLAIN_PATH.test(path)) return [path.slice(1).split("/")];
+  if (PLAIN_PATH.test(path)) {
+    const segments = path.slice(1).split("/");
+    return segments.at(-1) === "" ? [segments, segments.slice(0, -1)] : [segments];
+  }
 
   // Some routers look for the end of the host before they look for a query.
   const paths = new Set([path, withoutQuery(target.replace(AUTHORITY, ""))]);

@@ -58,6 +58,11 @@ export class RuleSet {
     });
   }
 
+  /** The first `match` entry that the request fits. */
+  firstMatch(exchange: AnyExchange): Pattern | undefined {
+    return this.#candidates(exchange)[0]?.pattern;
+  }
+
   callerOf(exchange: AnyExchange): Caller {
     return new Caller(exchange, this.settings, this.#hasListedKey);
   }
