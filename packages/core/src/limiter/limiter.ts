@@ -96,19 +96,19 @@ export class Limiter {
   /** Replaces the charge with the real cost. Once only; never refuses; may leave debt. */
   async settle(decision: Decision, cost: PerRule<number>): Promise<void> {
     checkRuleNames(cost, this.#names, "cost");
-    await this.#settle(this.#chargesOf(decision), (charge) =>
+    await settle(this.#store, this.#chargesOf(decision), (charge) =>
       holdsSlots(charge) ? undefined : costFor(cost, charge.rule.name),
     );
   }
 
   /** Hands back all that the decision took, unless its window is over. */
   async refund(decision: Decision): Promise<void> {
-    await this.#settle(this.#chargesOf(decision), () => 0);
+    await settle(this.#store, this.#chargesOf(decision), () => 0);
   }
 
   /** Frees the decision's concurrency slots, and nothing else. */
   async release(decision: Decision): Promise<void> {
-    await this.#settle(this.#chargesOf(decision).filter(holdsSlots), () => 0);
+    await settle(this.#store, this.#chargesOf(decision).filter(holdsSlots), () => 0);
   }
 
   /** Forgets the key's usage and any block. */
@@ -124,14 +124,6 @@ export class Limiter {
     await Promise.all(
       this.#keysOf(key).map(([rule, each]) => this.#store.block(rule, each, length)),
     );
-  }
-
-  async #settle(
-    charges: readonly Charge[],
-    realCost: (charge: Charge) => number | undefined,
-  ): Promise<void> {
-    await settle(this.#store, charges, realCost);
-    for (const { rule, key } of charges) wakeLine(this.#store, rule.name, key);
   }
 
   #plan(key: PerRule<Key>, options: ConsumeOptions | undefined): MaybePromise<Charge[]> {

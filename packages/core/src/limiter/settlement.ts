@@ -1,6 +1,7 @@
 import type { Charge } from "../store/charge.js";
 import type { Correction, Store } from "../store/store.js";
-import type { MaybePromise } from "../support/maybe-promise.js";
+import { andThen, type MaybePromise } from "../support/maybe-promise.js";
+import { wakeLine } from "./wait-lines.js";
 
 export function holdsSlots({ quota }: Charge): boolean {
   return quota.algorithm.name === "concurrency";
@@ -24,5 +25,8 @@ export function settle(
     charge.spent = false;
     if (cost !== charge.cost) corrections.push({ charge, amount: cost - charge.cost });
   });
-  if (corrections.length > 0) return store.correct(corrections);
+  if (corrections.length === 0) return;
+  return andThen(store.correct(corrections), () => {
+    for (const { charge } of corrections) wakeLine(store, charge.rule.name, charge.key);
+  });
 }
