@@ -6,25 +6,21 @@ import type { Checks, NestExchange } from "./checks.js";
 import type { Platform } from "./platform.js";
 
 export class HttpCall implements Call {
-  readonly #platform: Platform;
-  #isLateDue: boolean;
+  #hasCheckedLate = false;
 
   constructor(
     readonly checks: Checks,
     readonly exchange: NestExchange,
-    platform: Platform,
-  ) {
-    this.#platform = platform;
-    this.#isLateDue = checks.http.needsInterceptor;
-  }
+    private readonly platform: Platform,
+  ) {}
 
   checkEarly(): MaybePromise<true> {
     return andThen(this.checks.http.early.check(this.exchange), (outcome) => this.#obey(outcome));
   }
 
   checkLate(): MaybePromise<true> {
-    if (!this.#isLateDue) return true;
-    this.#isLateDue = false;
+    if (this.#hasCheckedLate || !this.checks.http.needsInterceptor) return true;
+    this.#hasCheckedLate = true;
     return andThen(this.checks.http.late.check(this.exchange), (outcome) => this.#obey(outcome));
   }
 
@@ -34,7 +30,7 @@ export class HttpCall implements Call {
 
   #obey(outcome: Outcome): true {
     if (outcome.action === "pass") return true;
-    throw new RateLimitException(outcome, () => this.#platform.answer(this.exchange, outcome));
+    throw new RateLimitException(outcome, () => this.platform.answer(this.exchange, outcome));
   }
 }
 

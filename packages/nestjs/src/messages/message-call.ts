@@ -11,23 +11,23 @@ const LONGEST_TIME_IN_GUARDS = 5000;
 
 /** A GraphQL field or a socket message. It has no response, so it ends when its handler does. */
 export class MessageCall implements Call {
-  readonly #transport: Transport;
-  #isLateDue: boolean;
+  #hasCheckedLate = false;
   #guardTimer: NodeJS.Timeout | undefined;
 
   constructor(
     readonly checks: Checks,
     readonly exchange: MessageExchange,
-    transport: Transport,
-  ) {
-    this.#transport = transport;
-    this.#isLateDue = checks.message.needsInterceptor;
-  }
+    private readonly transport: Transport,
+  ) {}
 
   checkEarly(): MaybePromise<true> {
     const { exchange } = this;
     return andThen(this.checks.message.early.check(exchange), (outcome) => {
-      if (outcome.action === "pass" && this.#isLateDue && exchange.hasListeners) {
+      if (
+        outcome.action === "pass" &&
+        this.checks.message.needsInterceptor &&
+        exchange.hasListeners
+      ) {
         this.#guardTimer = setTimeout(() => exchange.close(403), LONGEST_TIME_IN_GUARDS).unref();
       }
       return this.#obey(outcome);
@@ -35,8 +35,8 @@ export class MessageCall implements Call {
   }
 
   checkLate(): MaybePromise<true> {
-    if (!this.#isLateDue) return true;
-    this.#isLateDue = false;
+    if (this.#hasCheckedLate || !this.checks.message.needsInterceptor) return true;
+    this.#hasCheckedLate = true;
     clearTimeout(this.#guardTimer);
     return andThen(this.checks.message.late.check(this.exchange), (outcome) => this.#obey(outcome));
   }
@@ -54,7 +54,7 @@ export class MessageCall implements Call {
   }
 
   #statusOf(error: unknown): number {
-    return error instanceof HttpException ? error.getStatus() : this.#transport.statusOf(error);
+    return error instanceof HttpException ? error.getStatus() : this.transport.statusOf(error);
   }
 
   #obey(outcome: Outcome): MaybePromise<true> {
@@ -65,6 +65,6 @@ export class MessageCall implements Call {
     }
     const { status, body } = outcome.action === "fallback" ? outcome.refusal : outcome;
     this.exchange.close(status);
-    return this.#transport.refuse(body.error);
+    return this.transport.refuse(body.error);
   }
 }
