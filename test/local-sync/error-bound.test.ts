@@ -2,7 +2,7 @@
 import fc from "fast-check";
 import { expect, it, vi } from "vitest";
 import { runs } from "../store/arbitraries.js";
-import { START, sharedStore, useFakeTime } from "./shared-store.js";
+import { offer, START, sharedStore, useFakeTime } from "./shared-store.js";
 
 useFakeTime();
 
@@ -101,4 +101,17 @@ it("a call is refused only within the error of the limit, and no unit is lost", 
     expect(unused).toBeLessThan(error + first.cost);
   });
   expect(refusals).toBeGreaterThan(10);
+});
+
+it.each([0.02, 0.03])("the worst case at a share of %d strands just the error", async (share) => {
+  const rule = { name: "site", algorithm: "fixed-window", limit: 10_000, window: "1m" } as const;
+  const { join } = sharedStore(rule);
+  const fleet = Array.from({ length: 7 }, () => join({ share }).limiter);
+  let admitted = 0;
+  for (const limiter of fleet) admitted += await offer(limiter, 1000);
+  await vi.advanceTimersByTimeAsync(1000);
+  // Each expects 1,000 more calls, takes the largest lease that it may, and then falls silent.
+  for (const limiter of fleet) admitted += await offer(limiter, 1);
+  admitted += await offer(join({ share }).limiter, 10_000);
+  expect(10_000 - admitted).toBe(7 * (share * 10_000 - 1));
 });
