@@ -4,6 +4,7 @@ import type { Outcome } from "./answer/outcome.js";
 import { Checkpoint, type RuleTest } from "./checkpoint.js";
 import { type Controls, createControls } from "./controls.js";
 import type { Exchange } from "./exchange.js";
+import { NodeExchange } from "./node-exchange.js";
 import type { AnyScopeOptions, HttpOptions, ScopeOptions } from "./options.js";
 import type { Phase } from "./rules/phase.js";
 import { Scope } from "./scope.js";
@@ -34,14 +35,20 @@ export function createHttpLimiter<Req, Res, Ctx = undefined>(
 export class HttpLimiter<Req, Res, Ctx = undefined> {
   readonly #scope: Scope;
   readonly #allPhases: Checkpoint;
+  #isNew = true;
 
   constructor(scope: Scope) {
     this.#scope = scope;
     this.#allPhases = new Checkpoint(scope, () => true);
+    void Promise.resolve().then(() => {
+      this.#isNew = false;
+    });
   }
 
   /** Checks every rule, whatever its phase. See `Checkpoint.check`. */
   check(exchange: Exchange<Req, Res, Ctx>): MaybePromise<Outcome> {
+    // A real request that reaches a limiter in the turn that made it must be what made it.
+    if (this.#isNew && exchange instanceof NodeExchange) this.#scope.warnIfUnshared();
     return this.#allPhases.check(exchange);
   }
 

@@ -1,6 +1,7 @@
 import { memoryStore } from "../memory/memory-store.js";
 import { checkBoolean, isObject } from "../options/checks.js";
 import { OptionError } from "../options/option-error.js";
+import { warnOfPerRequestLimiter } from "../options/per-request-limiter.js";
 import { listRules, missingRules } from "../options/rule-list.js";
 import { checkDistinctNames, claimUnnamedRules } from "../options/rule-names.js";
 import { checkLogger } from "../options/services.js";
@@ -82,6 +83,12 @@ export class Scope {
   /** The rules of this scope and then of all the others of its limiter. */
   familyRules(): HttpRule[] {
     return [this, ...this.#family.scopes].flatMap((scope) => scope.ruling().rules);
+  }
+
+  /** For a limiter made by a request, which is harmless only on a store that outlives it. */
+  warnIfUnshared(): void {
+    const { store, options } = this.#ruling.settings;
+    if (store === this.#family.defaultStore) warnOfPerRequestLimiter(options.logger);
   }
 
   #isStale(): boolean {

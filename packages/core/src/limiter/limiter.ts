@@ -1,6 +1,7 @@
 import { checkFunction, checkOptionNames } from "../options/checks.js";
 import { type Duration, parsePeriod } from "../options/duration.js";
 import { OptionError } from "../options/option-error.js";
+import { isServingRequest, warnOfPerRequestLimiter } from "../options/per-request-limiter.js";
 import { RULE_OPTION_NAMES, Rule, type RuleOptions } from "../options/rule.js";
 import { listRules, missingRules } from "../options/rule-list.js";
 import { checkDistinctNames, claimUnnamedRules } from "../options/rule-names.js";
@@ -58,6 +59,7 @@ export class Limiter {
     this.#onDecision = checkFunction(options.onDecision, ["onDecision"]);
     this.#store = openStore(options);
     this.#warnings = new Warnings(options.logger);
+    if (options.store === undefined && isServingRequest()) warnOfPerRequestLimiter(options.logger);
     checkDistinctNames(this.#rules);
     claimUnnamedRules(this.#store, this.#rules, Symbol());
   }

@@ -65,7 +65,8 @@ export function claimUnnamedRules(store: Store, rules: readonly NamedRule[], own
     if ((owners.get(name) ?? owner) !== owner) {
       const fix =
         `Another limiter on this store has the same unnamed rule (${name}). Give each a name: ` +
-        "different names for separate quotas, or the same name to share one.";
+        "different names for separate quotas, or the same name to share one. If this runs " +
+        "inside a request handler, create the limiter once, at start-up.";
       throw new OptionError([...path, "name"], undefined, fix);
     }
     owners.set(name, owner);
