@@ -103,6 +103,7 @@ ${oneRule("scope: user, limit: ${LIMIT:-9}, window: ${N}m, name: $${N}, override
     ["a byte-order mark and CRLF", `\uFEFF${clean.replaceAll("\n", "\r\n")}`],
     ["UTF-16", Buffer.from(`\uFEFF${clean}`, "utf16le")],
     ["a Latin-1 comment", Buffer.from(`# café\n${clean}`, "latin1")],
+    ["no-break spaces", clean.replace(/^[ -]+|: /gm, (each) => each.replaceAll(" ", "\u00a0"))],
     ["quoted numbers", clean.replace(/limit: (\d+)/g, 'limit: "$1"')],
     ["a method in lower case", clean.replace("POST /login", "post:/login")],
     ["document markers", `---\n${clean}...\n`],

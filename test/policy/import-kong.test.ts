@@ -118,6 +118,8 @@ it.each([
   ["dropped", plugin("hour: 1", "consumer_group: gold"), /3 .*consumer groups/],
   ["dropped", plugin("hour: 1", "service: unknown"), /3 .*no routes for "unknown"/],
   ["dropped", plugin("hour: 1", "route: regex"), /4 match cannot express "~\/a\+"/],
+  ["dropped", "{ name: throttle, config: { hour: 1 } }", /3 .*"throttle" is not converted/],
+  ["dropped", plugin("hour: 1, redis_host: a", "consumer: a"), /3 This Redis is left out/],
   ["dropped", plugin("hour: 1"), /3 An earlier plugin/],
   [
     "dropped",

@@ -1,4 +1,5 @@
-import { type PolicyOptions, parseDuration } from "@headgate/core";
+import type { PolicyOptions } from "@headgate/core";
+import { checkRedisOptions } from "@headgate/redis";
 import { z } from "zod";
 import {
   definedOnly,
@@ -86,7 +87,7 @@ function checkStore(store: Partial<WrittenStore>, file: PolicyFile): StoreSettin
   if (store.url === undefined)
     file.report(["store", "url"], 'Give one, as in "redis://host:6379".');
   return mend(toStoreSettings({ url: STAND_INS.url as string, ...store }), {
-    build: ({ timeout = 0 }) => parseDuration(timeout, ["timeout"]),
+    build: checkRedisOptions,
     depth: 0,
     report: (path, fix) => file.report(["store", ...path.map(writtenStep)], fix),
   });

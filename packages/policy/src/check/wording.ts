@@ -4,6 +4,7 @@ const REWORDINGS: readonly (readonly [RegExp, string])[] = [
   [/set key, as in/, "set identify_by, as in"],
   [/key: "global"/, "scope: global"],
   [/a share above 0 and up to 1.*/, "a percentage between 0 and 100."],
+  [/A number is milliseconds. /, ""],
   [/Use Infinity/, 'Use "unlimited"'],
   [/one of: ip, global/, "one of: source_ip, global"],
 ];

@@ -35,7 +35,7 @@ export const storeSchema = mapping({
 });
 
 /** One variable can hold several, with commas between them. */
-const addresses = shorthand(list(text), text, (value) =>
+const addresses = shorthand(z.array(text, "Give a value, or a list of them."), text, (value) =>
   typeof value === "string" ? value.split(",") : value,
 );
 

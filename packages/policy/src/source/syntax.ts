@@ -1,5 +1,5 @@
 import { LineCounter, type ParsedNode, parseDocument, type YAMLError } from "yaml";
-import { fileError, PolicyError, type Position, printable } from "./mistakes.js";
+import { fileError, type Mistake, PolicyError, type Position, printable } from "./mistakes.js";
 import { hideBraces } from "./variables.js";
 
 export interface Syntax {
@@ -7,9 +7,10 @@ export interface Syntax {
   positionAt(offset: number): Position;
 }
 
+const TAB = [/^ *\t\s*[^\s#]/, "A tab indents this line. Use spaces."] as const;
 const ALIGN = "Check the indentation here and on the line above.";
 const FIXES: Partial<Record<YAMLError["code"], string>> = {
-  TAB_AS_INDENT: "A tab indents this line. Use spaces.",
+  TAB_AS_INDENT: TAB[1],
   MULTIPLE_DOCS: 'A second document starts here. Remove the "---", or split the file.',
   BLOCK_AS_IMPLICIT_KEY: `A value holds ": ". Quote it, if it is one value. ${ALIGN}`,
   MULTILINE_IMPLICIT_KEY: `Write "name: value", with a space after the colon. ${ALIGN}`,
@@ -19,6 +20,12 @@ const FIXES: Partial<Record<YAMLError["code"], string>> = {
   RESOURCE_EXHAUSTION: "The file nests too deeply. Flatten it.",
 };
 
+/** Lines that derail the parser, which then complains of something else, somewhere else. */
+const DERAILERS: readonly (readonly [RegExp, string])[] = [
+  [/^ *```/, "This is a Markdown fence. Remove the line."],
+  [/^\s*\/[/*]/, 'Neither YAML nor JSON has such comments. Remove it, or start it with "#".'],
+];
+
 /** Parses YAML, and so JSON too. Every scalar stays text: `007` may be an API key. */
 export function parseSyntax(text: string, file: string): Syntax {
   const lineCounter = new LineCounter();
@@ -26,7 +33,8 @@ export function parseSyntax(text: string, file: string): Syntax {
     const { line, col } = lineCounter.linePos(offset);
     return { line, column: col };
   };
-  const { contents, errors, warnings } = parseDocument(hideBraces(text.replace(/\r\n?/g, "\n")), {
+  const source = withPlainSpaces(text.replace(/\r\n?/g, "\n"));
+  const { contents, errors, warnings } = parseDocument(hideBraces(source), {
     schema: "failsafe",
     // The library's own check takes quadratic time, and its pretty errors quote the file.
     uniqueKeys: false,
@@ -39,10 +47,26 @@ export function parseSyntax(text: string, file: string): Syntax {
     message: FIXES[error.code] ?? describe(error),
   }));
   if (faults.length > 0) {
-    throw new PolicyError(faults.filter(({ line }, index) => line !== faults[index - 1]?.line));
+    const causes = findDerailers(source, file);
+    const oneALine = faults.filter(({ line }, index) => line !== faults[index - 1]?.line);
+    throw new PolicyError(causes.length > 0 ? causes : oneALine);
   }
   if (contents === null) throw fileError(file, "The file is empty.");
   return { root: contents, positionAt };
+}
+
+/** Text copied from a web page has no-break spaces for its layout. */
+function withPlainSpaces(text: string): string {
+  return text.replace(/^[ \u00a0-]+|:\u00a0/gm, (layout) => layout.replaceAll("\u00a0", " "));
+}
+
+function findDerailers(source: string, file: string): Mistake[] {
+  const isJson = /^[{[]/m.test(source);
+  const derailers = isJson ? DERAILERS : [...DERAILERS, TAB];
+  return source.split("\n").flatMap((content, index) => {
+    const message = derailers.find(([shape]) => shape.test(content))?.[1];
+    return message === undefined ? [] : { file, line: index + 1, column: 1, message };
+  });
 }
 
 function isUnknownTag({ code, message }: YAMLError): boolean {

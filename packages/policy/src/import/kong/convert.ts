@@ -1,7 +1,8 @@
 import { PolicyError, quote } from "../../source/mistakes.js";
 import { type Draft, type Fields, oneOrList } from "../draft.js";
 import { KongFile } from "./kong-file.js";
-import { BY_USER, type Limits, PERIODS, readLimits, WINDOWS } from "./limits.js";
+import { BY_USER, type Limits, readLimits } from "./limits.js";
+import { PERIODS, WINDOWS } from "./periods.js";
 import { findPlugins } from "./plugins.js";
 import { patternsOf } from "./routes.js";
 import { convertStore } from "./store.js";

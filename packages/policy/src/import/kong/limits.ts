@@ -1,19 +1,8 @@
 import { quote } from "../../source/mistakes.js";
 import type { Fields } from "../draft.js";
 import type { KongFile } from "./kong-file.js";
+import { PERIODS, type Period } from "./periods.js";
 import type { Plugin } from "./plugins.js";
-
-export const WINDOWS = {
-  second: "1s",
-  minute: "1m",
-  hour: "1h",
-  day: "1d",
-  month: "month",
-  year: "year",
-} as const;
-
-export type Period = keyof typeof WINDOWS;
-export const PERIODS = Object.keys(WINDOWS) as Period[];
 
 /** What a plugin counts, by whom, and how it answers. */
 export interface Limits extends Plugin {

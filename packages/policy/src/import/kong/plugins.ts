@@ -9,6 +9,7 @@ import {
 import { quote } from "../../source/mistakes.js";
 import { Config } from "./config.js";
 import type { KongFile } from "./kong-file.js";
+import { PERIODS, type Period } from "./periods.js";
 
 /** An instance of the rate-limiting plugin, and what it is attached to. */
 export interface Plugin {
@@ -31,27 +32,28 @@ interface Entity {
   readonly parents: Readonly<Record<string, Item | undefined>>;
 }
 
-const OTHER_LIMITERS = /rate-?limit|^service-protection$/;
+const LIMITERS = /rate.?limit|^service-protection$/i;
 
 export function findPlugins(file: KongFile): Plugin[] {
   const entities = entitiesIn(file.root, "", {});
+  const routes = entities.filter(({ kind }) => kind === "route");
+  const byName = new Map(
+    entities.flatMap(({ item, kind }) => namesOf(item).map((name) => [`${kind} ${name}`, item])),
+  );
   const targets = new Map<Item, Target>();
 
   const ownerOf = ({ item, parents }: Entity, kind: string): Item | undefined => {
     const reference = givenField(item, kind);
     if (reference === undefined) return parents[kind];
-    const names = namesOf(reference);
-    const named = (each: Entity): boolean =>
-      namesOf(each.item).some((name) => names.includes(name));
-    return entities.find((each) => each.kind === kind && named(each))?.item ?? reference;
+    const owners = namesOf(reference).flatMap((name) => byName.get(`${kind} ${name}`) ?? []);
+    return owners[0] ?? reference;
   };
   const targetOf = (owner: Item): Target => {
-    const routes = entities
-      .filter((each) => each.kind === "route")
-      .filter((each) => each.item === owner || ownerOf(each, "service") === owner);
     const target = targets.get(owner) ?? {
       name: namesOf(owner)[0] ?? "route",
-      routes: routes.map(({ item }) => item),
+      routes: routes
+        .filter((route) => route.item === owner || ownerOf(route, "service") === owner)
+        .map(({ item }) => item),
     };
     targets.set(owner, target);
     return target;
@@ -61,7 +63,10 @@ export function findPlugins(file: KongFile): Plugin[] {
     const { item } = entity;
     const name = textOf(fieldOf(item, "plugin") ?? fieldOf(item, "name")) ?? "";
     const isPlugin = entity.kind === "plugin" || fieldOf(item, "config") !== undefined;
-    if (!isPlugin || !OTHER_LIMITERS.test(name.toLowerCase())) return [];
+    const hasPeriod = entriesOf(fieldOf(item, "config")).some((each) =>
+      PERIODS.includes(each.name as Period),
+    );
+    if (!isPlugin || !(hasPeriod || LIMITERS.test(name))) return [];
     const fields = new Config(item, file);
     if (name !== "rate-limiting")
       return file.drop(item, `The plugin ${quote(name)} is not converted.`);

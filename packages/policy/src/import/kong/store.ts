@@ -44,6 +44,10 @@ function readStore(config: Config, file: KongFile): Fields | undefined {
   const password = config.text("redis_password");
   const isSecure = config.flag("redis_ssl");
   const verifies = config.flag("redis_ssl_verify");
+  if (policy !== "redis" && host !== undefined) {
+    const why = `Kong ignores it too, since policy is ${policy}.`;
+    file.drop(config.field("redis_host") ?? config.item, `This Redis is left out. ${why}`);
+  }
   if (policy === "local") return undefined;
   const when_down = isTolerant === false ? "refuse" : "allow";
   if (policy === "cluster" || host === undefined)
