@@ -61,6 +61,14 @@ describe("replay", () => {
     expect(JSON.parse(stdout)).toMatchObject({ requests: 3, refused: 1, skipped: 0 });
   });
 
+  it("reads coloured and labelled lines of both kinds", async () => {
+    const lines = [line(0), JSON.stringify({ time: START, ip: "198.51.100.1" })].map(
+      (text) => `\u001b[36mweb-1  | \u001b[0m${text}`,
+    );
+    const pasted = line(0).replaceAll(" ", "\u00a0");
+    expect(await replay([...lines, pasted])).toMatchObject({ requests: 3, refused: 1 });
+  });
+
   it("counts skipped lines by reason, and says where the first is", async () => {
     const noRequest = line(1).replace("GET / HTTP/1.1", "-");
     const long = "x".repeat(3_000_000);
@@ -249,6 +257,7 @@ describe("replay", () => {
     ["an empty file", () => file("empty.log", ""), "nothing to replay"],
     ["another kind of file", () => log(["time,ip", "1,2"]), "no line that reads as a request"],
     ["JSON without a time", () => log([{ at: START, ip: "::1" }]), "--field time=NAME"],
+    ["a JSON list", () => log([[{ time: START, ip: "::1" }]]), "a JSON list"],
     ["a cut gzip", () => file("cut.gz", gzipSync(line(0)).subarray(0, 40)), "gzip data is damaged"],
   ])("names the cause for %s", async (_name, path, message) => {
     const result = await headgate(["replay", path(), "-p", policy([TWO_A_MINUTE])]);

@@ -10,7 +10,7 @@ import { parseLogTime } from "./log-time.js";
 import { remembering } from "./remembering.js";
 
 const IN_QUOTES = String.raw`[^"\\]*(?:\\.[^"\\]*)*`;
-const SENDER = String.raw`(?:(\S+) \S+ (\S+)|(.{1,500}?))`;
+const SENDER = String.raw`(?:(\S+)\s\S+\s(\S+)|(.{1,500}?))`;
 /** The first form is that of nearly every line, and needs no second look. */
 const REQUEST = String.raw`"(?:([A-Z]{3,20}) ([^\s"\\]+) HTTP/[\d.]+|(${IN_QUOTES}))"`;
 const START = String.raw`^${SENDER}\s\[([^\]]{1,40})\]\s+${REQUEST}\s+(\d{3}|-)\s+\S+`;

@@ -20,7 +20,7 @@ export const ROUTE = "route";
 export const USER_AGENT = "header:user-agent";
 export const FORWARDED_FOR = "header:x-forwarded-for";
 
-const REQUEST_LINE = /^([A-Za-z-]{3,20}) +(\S+)(?: +HTTP\/[\d.]+)?$/;
+const REQUEST_LINE = /^([A-Za-z-]{3,20})\s+(\S+)(?:\s+HTTP\/[\d.]+)?$/;
 
 /** Splits `GET /path HTTP/1.1`. A server answers anything else itself, so no limiter sees it. */
 export function splitRequestLine(line: string): [method: string, target: string] | undefined {

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { CommandError } from "../failure.js";
 import { commonFormatParser } from "./common-format.js";
 import type { Entry, LineParser } from "./entry.js";
@@ -44,7 +45,7 @@ export class LogReader {
     for await (const batch of linesOf(name, source)) {
       for (const written of batch) {
         lineNumber++;
-        const line = written.trim();
+        const line = withoutColours(written).trim();
         if (line === "") continue;
         this.lines++;
         const entry = written.length > LONGEST_LINE ? "over 1 MB long" : this.#parse(line);
@@ -66,7 +67,12 @@ export class LogReader {
   }
 
   #parse(line: string): Entry | string {
-    return line.startsWith("{") ? this.#parseJson(line) : this.#parseCommon(line);
+    if (line.startsWith("{")) return this.#parseJson(line);
+    if (line === "[" || line.startsWith("[{")) return "a JSON list; split it with jq -c '.[]'";
+    const entry = this.#parseCommon(line);
+    // Docker Compose and syslog put a label before each line.
+    const json = typeof entry === "string" && line.endsWith("}") ? line.indexOf('{"') : -1;
+    return json === -1 ? entry : this.#parseJson(line.slice(json));
   }
 
   #skip(reason: string, name: string, lineNumber: number): void {
@@ -84,6 +90,10 @@ export class LogReader {
     if (status !== undefined) logged.add("status");
     for (const name in details) logged.add(name);
   }
+}
+
+function withoutColours(line: string): string {
+  return line.includes("\u001b") ? stripVTControlCharacters(line) : line;
 }
 
 async function* linesOf(name: string, source: AsyncIterable<Buffer>): AsyncGenerator<string[]> {

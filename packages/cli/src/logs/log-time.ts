@@ -1,5 +1,5 @@
 const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-const CLOCK = String.raw`(\d\d?):(\d\d):(\d\d)(?:[.,](\d{1,9}))? ?(?:Z|UTC|GMT|([+-])(\d\d):?(\d\d)?)?`;
+const CLOCK = String.raw`(\d\d?):(\d\d):(\d\d)(?:[.,](\d{1,9}))?\s?(?:Z|UTC|GMT|([+-])(\d\d):?(\d\d)?)?`;
 const COMMON = new RegExp(String.raw`^\[?(\d\d?)/([a-z]{3})/(\d{4})[: ]${CLOCK}\]?$`, "i");
 const ISO = new RegExp(String.raw`^(\d{4})[-/](\d\d)[-/](\d\d)[T ]${CLOCK}$`, "i");
 const EARLIEST = Date.UTC(1990, 0);

@@ -20,7 +20,7 @@ h1, p, li { overflow-wrap: anywhere; }
 p { margin: 0; color: var(--soft); }
 ul { margin: 0; padding-left: 20px; }
 section, dl > div { padding: 18px 22px; background: var(--card); border: 1px solid var(--line); border-radius: 10px; break-inside: avoid; }
-.ranking { flex-basis: 400px; }
+.short { flex-basis: 400px; }
 
 dl { margin: 8px 0 0; display: flex; flex-wrap: wrap; gap: 16px; }
 dl > div { flex: 1 1 200px; }
@@ -33,12 +33,12 @@ dd b { display: block; color: var(--ink); font-size: 32px; line-height: 1.25; }
 table { width: 100%; border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
 th, td { padding: 7px 10px; text-align: left; }
 th { color: var(--soft); font-weight: 500; white-space: nowrap; }
-td { border-top: 1px solid var(--line); }
+td { border-top: 1px solid var(--line); white-space: nowrap; }
 section:not(.ranking) tr > :first-child { padding-left: 0; }
 tr > :last-child { padding-right: 0; }
-.figure { text-align: right; white-space: nowrap; }
+.figure { text-align: right; }
 .ranking td:first-child {
-  width: 100%; overflow-wrap: anywhere; font: 13px/1.6 ui-monospace, monospace;
+  width: 100%; white-space: normal; overflow-wrap: anywhere; font: 13px/1.6 ui-monospace, monospace;
   background: linear-gradient(var(--wash) 0 0) 0 50% / var(--bar) calc(100% - 8px) no-repeat;
 }
 
@@ -47,6 +47,7 @@ tr > :last-child { padding-right: 0; }
 i { background: var(--admitted); }
 i.refused { background: var(--refused); }
 .plot { position: relative; height: 200px; margin: 20px 8px 32px 60px; color: var(--soft); font-size: 12px; }
+.plot + h2 { margin-top: 48px; }
 .plot.refusals { height: 90px; }
 .tick { position: absolute; width: 100%; border-top: 1px solid var(--line); }
 .tick span { position: absolute; right: calc(100% + 8px); top: -10px; white-space: nowrap; }

@@ -7,6 +7,8 @@ import { PAGE_STYLE } from "./page-style.js";
 import { headlinesOf, type Section, sectionsOf } from "./sections.js";
 
 const MOST_LOGS_NAMED = 3;
+/** Rankings of such names fit side by side. */
+const LONGEST_SHORT_NAME = 40;
 
 /** One page that needs no other file, and runs no script. */
 export function pageReport(report: ReplayReport): string {
@@ -54,7 +56,8 @@ function section({ title, caption, columns, rows, figures = [], bars }: Section)
     const bar = bars && html` style="--bar:${(100 * bars[index]).toFixed(1)}%"`;
     return html`<tr${bar}>${row.map((cell, column) => html`<td${align(column)}>${cell}</td>`)}</tr>`;
   });
-  return html`<section${bars && html` class="ranking"`}><h2>${title}</h2>${caption && html`<p>${caption}</p>`}
+  const isShort = rows.every(([name]) => name.length <= LONGEST_SHORT_NAME);
+  return html`<section${bars && html` class="ranking${isShort && " short"}"`}><h2>${title}</h2>${caption && html`<p>${caption}</p>`}
 <div class="scroll"><table><thead><tr>${head}</tr></thead><tbody>${body}</tbody></table></div>
 </section>
 `;

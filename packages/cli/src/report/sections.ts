@@ -54,7 +54,11 @@ export function headlinesOf(report: ReplayReport): [string, string, string][] {
       ? []
       : [["delayed", showNumber(delayed), `by up to ${showDuration(longestDelayMs)}`]];
   return [
-    ["requests", showNumber(requests), span === 0 ? "at one moment" : `over ${showDuration(span)}`],
+    [
+      "requests",
+      showNumber(requests),
+      span === 0 ? "at one moment" : `over ${showDuration(span).split(" ", 2).join(" ")}`,
+    ],
     ["refused", showNumber(refused), `${showShare(refused, requests)} of requests${victims}`],
     ...delays,
     ["skipped", showNumber(skipped), `${showShare(skipped, requests + skipped)} of lines`],

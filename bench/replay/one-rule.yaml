@@ -1,0 +1,2 @@
+rate_limits:
+  - { scope: ip, limit: 100, window: 1m }
