@@ -2,6 +2,7 @@ import { memoryStore, type Store } from "headgate";
 import { redisStore } from "headgate/redis";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, describe } from "vitest";
+import { mapStore } from "../../examples/store/map-store.js";
 import { startRedis } from "../support/redis-server.js";
 
 /** Makes an empty store that reads the given clock. */
@@ -32,5 +33,6 @@ export function useRedis(): OpenStore {
 /** Runs one suite on every store. */
 export function onEachStore(suite: (open: OpenStore) => void): void {
   describe("memory", () => suite(openMemory));
+  describe("the example store", () => suite(mapStore));
   describe("redis", () => suite(useRedis()));
 }
