@@ -107,12 +107,17 @@ for (const length of [100, 10_000]) {
   let now = 0;
   const limiter = await open([{ ...roomy, algorithm: "concurrency", limit: 1e6 }], () => now++);
   const held = await Promise.all(Array.from({ length }, () => admit(limiter, "user")));
-  await printCpu(`concurrency, ${length} slots held: take, free`, 2000, 32, async (index) => {
-    const slot = (index * 7919) % length;
-    const released = held[slot];
-    held[slot] = await admit(limiter, "user");
-    await limiter.release(released);
-  });
+  await printCpu(
+    `concurrency, ${length} slots held: a call to take, a call to free`,
+    2000,
+    32,
+    async (index) => {
+      const slot = (index * 7919) % length;
+      const released = held[slot];
+      held[slot] = await admit(limiter, "user");
+      await limiter.release(released);
+    },
+  );
 }
 
 await client.config("SET", "slowlog-log-slower-than", "-1");

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { ALGORITHMS } from "../redis/harness.js";
+import { ALGORITHMS } from "../store/timeline.js";
 import { type RedisServer, startRedis } from "../support/redis-server.js";
 import { Fleet } from "./fleet.js";
 

@@ -11,15 +11,6 @@ export const VERSIONS = [
   ["ioredis 5", Redis5 as unknown as typeof Redis],
 ] as const;
 
-export const ALGORITHMS = [
-  "token-bucket",
-  "leaky-bucket",
-  "fixed-window",
-  "sliding-counter",
-  "sliding-log",
-  "concurrency",
-] as const;
-
 /** Nothing comes back within a test. */
 export const daily = (limit: number) => ({ name: "api", limit, window: "1000d" });
 

@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
+import { ALGORITHMS } from "../store/timeline.js";
 import { until } from "../support/redis-until.js";
 import {
-  ALGORITHMS,
   admitted,
   atOnce,
   clientForTest,

@@ -9,7 +9,8 @@ export async function openClient(url: string, timeout: number): Promise<Redis> {
     const message = "headgate: redisStore({ url }) needs ioredis. Run: npm install ioredis";
     throw new Error(message, { cause });
   });
-  const client = new ioredis.Redis(url, {
+  // The default export is the one that every version has, though its type says otherwise.
+  const client = new (ioredis.default as unknown as typeof Redis)(url, {
     retryStrategy: (attempt) => Math.min(attempt * 50, LONGEST_RECONNECT_DELAY),
     // After a failover behind one host name, the old master is silent or has become a replica.
     socketTimeout: Math.max(SHORTEST_SOCKET_TIMEOUT, 2 * timeout),
