@@ -72,6 +72,25 @@ it("keeps applications with different prefixes apart", async () => {
   expect(admitted([await consume("one:"), await consume("two:"), await consume("one:")])).toBe(2);
 });
 
+it("needs only the commands that the manual lists", async () => {
+  const commands =
+    "eval evalsha time mget set psetex setrange del hget hset hdel unlink pexpire info";
+  const allowed = commands
+    .split(" ")
+    .map((name) => `+${name}`)
+    .join(" ");
+  const { url } = await serverForTest({ config: [`user app on >secret ~headgate:* ${allowed}`] });
+  let now = 0;
+  const { limiter, logs } = limiterForTest(
+    { url: url.replace("//", "//app:secret@"), clock: () => (now += 10) },
+    { algorithm: "sliding-log", limit: 1000, window: "1s" },
+  );
+  await limiter.peek("a");
+  await limiter.refund((await atOnce(limiter, "a", 300))[250]);
+  await limiter.reset("a");
+  expect(logs).toEqual([]);
+});
+
 it("names the install line when ioredis is missing", async () => {
   const { url } = await serverForTest();
   vi.doMock("ioredis", () => Promise.reject(new Error("Cannot find package 'ioredis'")));

@@ -34,6 +34,7 @@ export class Call {
   readonly keys: string[] = [];
   /** Resolves when every operation has its answer, from Redis or for want of it. */
   readonly done: Promise<void>;
+  readonly openedAt: number = performance.now();
   isDone = false;
 
   readonly #names: KeyNames;
@@ -52,6 +53,7 @@ export class Call {
   constructor(
     names: KeyNames,
     readonly key: string,
+    readonly shard: string,
     readonly testTime: number | undefined,
   ) {
     this.#names = names;

@@ -28,9 +28,10 @@ export class Link {
     this.#names = new KeyNames(prefix);
     this.#clock = clock;
     this.#outages = new Outages({ onDown, onUp, probe: (shard, key) => this.#probe(shard, key) });
-    this.#sender = new Sender(client, timeout, ({ key }, reason) =>
-      this.#outages.begin(this.#shardOf(key), key, reason),
-    );
+    this.#sender = new Sender(client, timeout, (call, reason) => {
+      // If the slot has changed hands meanwhile, the failure says nothing of its new master.
+      if (this.#shardOf(call.key) === call.shard) this.#outages.begin(call, reason);
+    });
     this.#connection = this.#sender.connection;
   }
 
@@ -72,7 +73,7 @@ export class Link {
     const filling = this.#filling.get(slot);
     if (filling !== undefined && filling.testTime === testTime) return filling;
     if (filling !== undefined) this.#send(slot, filling);
-    const call = new Call(this.#names, key, testTime);
+    const call = new Call(this.#names, key, this.#connection.shardOf(slot), testTime);
     this.#filling.set(slot, call);
     // Runs when this turn's sockets have all been read, and before the loop waits again.
     if (!this.#isFlushDue) setImmediate(this.#flush);
@@ -101,7 +102,7 @@ export class Link {
     if (!isReady || this.#probing.get(shard) === generation) return false;
 
     let hasAnswered = false;
-    const call = new Call(this.#names, key, undefined);
+    const call = new Call(this.#names, key, shard, undefined);
     // The mark is a write, so a server that is full or read-only does not pass.
     call.add({ write: () => call.mark(), read: () => (hasAnswered = true), fail() {} });
     this.#probing.set(shard, generation);

@@ -1,3 +1,5 @@
+import type { Call } from "./call.js";
+
 const PROBE_INTERVAL = 250;
 
 export interface OutageHooks {
@@ -11,6 +13,7 @@ export interface OutageHooks {
 export class Outages {
   readonly #hooks: OutageHooks;
   readonly #reasons = new Map<string, string>();
+  readonly #backSince = new Map<string, number>();
   #isStopped = false;
 
   constructor(hooks: OutageHooks) {
@@ -25,8 +28,10 @@ export class Outages {
     return this.#reasons.get(shard);
   }
 
-  begin(shard: string, key: string, reason: string): void {
-    if (this.#isStopped || this.#reasons.has(shard)) return;
+  /** A call opened before the shard last came back belongs to that outage, and begins none. */
+  begin({ shard, key, openedAt }: Pick<Call, "shard" | "key" | "openedAt">, reason: string): void {
+    const isStraggler = openedAt < (this.#backSince.get(shard) ?? 0);
+    if (this.#isStopped || isStraggler || this.#reasons.has(shard)) return;
     this.#reasons.set(shard, reason);
     this.#probeSoon(shard, key, performance.now());
     this.#hooks.onDown(shard, reason);
@@ -42,6 +47,7 @@ export class Outages {
       if (this.#isStopped) return;
       if (!isBack) return this.#probeSoon(shard, key, downAt);
       this.#reasons.delete(shard);
+      this.#backSince.set(shard, performance.now());
       this.#hooks.onUp(shard, performance.now() - downAt);
     };
     setTimeout(probe, PROBE_INTERVAL).unref();
