@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import {
   checkBoolean,
+  checkFunction,
   checkLogger,
   checkOptionNames,
   type Logger,
@@ -10,9 +11,8 @@ import {
   type PolicyOptions,
 } from "@headgate/core";
 import { type CheckedPolicy, checkPolicy, type ReadPolicyOptions } from "../check/check-policy.js";
-import { readDocument } from "../source/document.js";
+import { type Item, readDocument } from "../source/document.js";
 import { readText } from "../source/read-text.js";
-import type { Environment } from "../source/variables.js";
 import { doubtEnding, type Edition } from "./cut-short.js";
 import { pollFile, versionOf } from "./file-poller.js";
 import { StoreKeeper } from "./store-keeper.js";
@@ -22,12 +22,16 @@ export interface LoadPolicyOptions extends ReadPolicyOptions {
   watch?: boolean;
   /** Hears of each reload, and of why one was refused. Default `console`. */
   logger?: Logger;
+  /** Sees each version of the file before it applies. Gives what to apply, or throws to refuse it. */
+  refine?: (policy: CheckedPolicy) => CheckedPolicy;
 }
 
 export interface LoadedPolicy extends Policy {
   /** Stops watching, and closes the Redis connection if the file opened one. */
   close(): Promise<void>;
 }
+
+type Check = (root: Item) => CheckedPolicy;
 
 /** How long a version that may be half-written must stay unchanged to count as meant. */
 const GRACE_SECONDS = 3;
@@ -43,9 +47,11 @@ export function loadPolicy(path: string | URL, options: LoadPolicyOptions = {}):
   if (typeof file !== "string" || file === "") {
     throw new OptionError(["path"], path, 'Give the path of a file, such as "limits.yaml".');
   }
-  checkOptionNames(options, ["watch", "logger", "env"], []);
+  checkOptionNames(options, ["watch", "logger", "env", "refine"], []);
   const watch = checkBoolean(options.watch, ["watch"]) ?? false;
-  return new FilePolicy(file, watch, checkLogger(options.logger) ?? console, options.env);
+  const refine = checkFunction(options.refine, ["refine"]) ?? ((policy) => policy);
+  const check: Check = (root) => refine(checkPolicy(root, file, options.env));
+  return new FilePolicy(file, watch, checkLogger(options.logger) ?? console, check);
 }
 
 class FilePolicy implements LoadedPolicy {
@@ -53,7 +59,7 @@ class FilePolicy implements LoadedPolicy {
   /** Absolute, in case the process changes its directory. */
   readonly #path: string;
   readonly #logger: Logger;
-  readonly #env: Environment | undefined;
+  readonly #toPolicy: Check;
   readonly #stores = new StoreKeeper();
   readonly #stopPolling: (() => void) | undefined;
   #edition: Edition;
@@ -64,12 +70,12 @@ class FilePolicy implements LoadedPolicy {
     file: string,
     readonly isLive: boolean,
     logger: Logger,
-    env: Environment | undefined,
+    toPolicy: Check,
   ) {
     this.#file = file;
     this.#path = resolve(file);
     this.#logger = logger;
-    this.#env = env;
+    this.#toPolicy = toPolicy;
     const version = versionOf(this.#path);
     this.#edition = this.#check(readText(this.#path, file));
     this.#current = this.#withStore(this.#edition.policy);
@@ -108,7 +114,7 @@ class FilePolicy implements LoadedPolicy {
 
   #check(text: string): Edition {
     const root = readDocument(text, this.#file);
-    return { text, root, policy: checkPolicy(root, this.#file, this.#env) };
+    return { text, root, policy: this.#toPolicy(root) };
   }
 
   #apply(version: string, edition: Edition): void {
