@@ -5,6 +5,7 @@ import { addImport } from "./commands/import.js";
 import { addPeek } from "./commands/peek.js";
 import { addReplay } from "./commands/replay.js";
 import { addReset } from "./commands/reset.js";
+import { addServe } from "./commands/serve.js";
 import { describeFailure, ExitCode } from "./failure.js";
 import { safeLines } from "./terminal/safe-text.js";
 import { type Streams, Terminal } from "./terminal/terminal.js";
@@ -19,6 +20,7 @@ const COMMANDS: readonly ((program: Command, terminal: Terminal) => void)[] = [
   addPeek,
   addReset,
   addBlock,
+  addServe,
 ];
 
 const EXIT_CODES = `

@@ -1,5 +1,7 @@
 export type { Algorithm, AlgorithmName, Quota } from "./algorithms/algorithm.js";
 export { Usage } from "./algorithms/usage.js";
+export { parseAddress } from "./http/address/ip.js";
+export { AddressRanges } from "./http/address/ranges.js";
 export type { HeaderFormat } from "./http/answer/header-formats.js";
 export type { Outcome, Refusal, RefusalBody } from "./http/answer/outcome.js";
 export type { Checkpoint } from "./http/checkpoint.js";
@@ -39,6 +41,7 @@ export {
   checkFunction,
   checkOptionNames,
   checkWholeNumber,
+  HIGHEST_COUNT,
 } from "./options/checks.js";
 export { type Duration, parseDuration } from "./options/duration.js";
 export { OptionError, type OptionPath } from "./options/option-error.js";

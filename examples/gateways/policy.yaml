@@ -1,0 +1,14 @@
+# yaml-language-server: $schema=../../packages/policy/policy.schema.json
+skip: GET /healthz
+
+rate_limits:
+  - scope: ip
+    limit: 10
+    window: 1m
+
+  - scope: endpoint
+    match: POST /login
+    algorithm: sliding-log
+    limit: 3
+    window: 15m
+    message: "Too many attempts. Come back in {retry_after}."

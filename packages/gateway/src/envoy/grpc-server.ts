@@ -1,0 +1,51 @@
+import { promisify } from "node:util";
+import {
+  Server,
+  ServerCredentials,
+  type ServerUnaryCall,
+  type sendUnaryData,
+  status,
+} from "@grpc/grpc-js";
+import { type BadCheckCode, reportFailure, untrustedProxy } from "../bad-check.js";
+import { hostAndPort, type Listener, MOST_CHECK_BYTES, type Service } from "../service.js";
+import { DescribedRequest } from "./described-request.js";
+import { entryPlanOf } from "./entry-plan.js";
+import { type RateLimitRequest, type RateLimitResponse, SHOULD_RATE_LIMIT } from "./protocol.js";
+import { responseTo } from "./response.js";
+
+type Call = ServerUnaryCall<RateLimitRequest, RateLimitResponse>;
+
+const STATUSES: Partial<Record<BadCheckCode, status>> = {
+  UNTRUSTED_PROXY: status.PERMISSION_DENIED,
+  UNSUPPORTED_FIELD: status.UNIMPLEMENTED,
+  CHECK_FAILED: status.INTERNAL,
+};
+
+export async function serveGrpc(service: Service, host: string, port: number): Promise<Listener> {
+  const server = new Server({ "grpc.max_receive_message_length": MOST_CHECK_BYTES });
+  const shouldRateLimit = (call: Call, reply: sendUnaryData<RateLimitResponse>): void => {
+    decide(service, call).then(
+      (response) => reply(null, response),
+      (error) => {
+        const { code, message } = reportFailure(error, service.warnings);
+        reply({ code: STATUSES[code] ?? status.INVALID_ARGUMENT, details: message });
+      },
+    );
+  };
+  server.addService({ shouldRateLimit: SHOULD_RATE_LIMIT }, { shouldRateLimit });
+
+  const bind = promisify(server.bindAsync.bind(server));
+  const bound = await bind(hostAndPort(host, port), ServerCredentials.createInsecure());
+  return {
+    address: hostAndPort(host, bound),
+    drain: () => new Promise((resolve) => server.tryShutdown(() => resolve())),
+    abort: () => server.forceShutdown(),
+  };
+}
+
+async function decide({ limiter, terms }: Service, call: Call): Promise<RateLimitResponse> {
+  const peer = call.getPeer().replace(/:\d+$/, "");
+  if (!terms().trusts(peer)) throw untrustedProxy(peer);
+  const request = new DescribedRequest(call, entryPlanOf(terms()));
+  return responseTo(request, await limiter.check(request));
+}

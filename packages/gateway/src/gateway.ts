@@ -1,0 +1,103 @@
+import {
+  AddressRanges,
+  checkLogger,
+  checkOptionNames,
+  checkWholeNumber,
+  createHttpLimiter,
+  type HttpOptions,
+  OptionError,
+  parseDuration,
+  Warnings,
+} from "@headgate/core";
+import { loadPolicy } from "@headgate/policy";
+import { checkRedisOptions } from "@headgate/redis";
+import { serveHttp } from "./http/http-server.js";
+import { openMetrics } from "./metrics.js";
+import { type GatewayOptions, OPTION_NAMES } from "./options.js";
+import { adaptPolicy } from "./policy/adapt-policy.js";
+import { watchTerms } from "./policy/terms.js";
+import type { ProxiedRequest } from "./proxied-request.js";
+import type { Listener, Service } from "./service.js";
+import { openVerifier } from "./tokens/verifier.js";
+
+export interface Gateway {
+  /** Such as `http://127.0.0.1:8700`. */
+  readonly url: string;
+  /** Such as `127.0.0.1:8701`, if `grpcPort` was given. */
+  readonly grpcAddress: string | undefined;
+  /** Takes no new connections, finishes the checks in flight, and lets go of Redis. */
+  close(): Promise<void>;
+}
+
+const HIGHEST_PORT = 65_535;
+
+/**
+ * Starts the decision service that `headgate serve` runs.
+ *
+ * @example
+ * const gateway = await startGateway({ policy: "limits.yaml", port: 8700 });
+ */
+export async function startGateway(options: GatewayOptions): Promise<Gateway> {
+  checkOptionNames(options, OPTION_NAMES, []);
+  const { host = "127.0.0.1", port = 8700, grpcPort, redis, proxies = [] } = options;
+  if (typeof host !== "string" || host === "") {
+    throw new OptionError(["host"], host, 'Give an address, or "::" for every interface.');
+  }
+  checkWholeNumber(port, ["port"], 0, HIGHEST_PORT);
+  if (grpcPort !== undefined) checkWholeNumber(grpcPort, ["grpcPort"], 0, HIGHEST_PORT);
+  if (redis !== undefined) checkRedisOptions({ url: redis });
+  const askers = new AddressRanges(proxies, ["proxies"]);
+  const drainMs = parseDuration(options.drainTimeout ?? "25s", ["drainTimeout"]);
+  const logger = checkLogger(options.logger) ?? console;
+
+  const listeners: Listener[] = [];
+  const resources: { close(): unknown }[] = [];
+  const close = async (): Promise<void> => {
+    await drain(listeners.splice(0), drainMs);
+    await Promise.all(resources.splice(0).map((each) => each.close()));
+  };
+
+  try {
+    const verifier = options.jwt && (await openVerifier(options.jwt, logger));
+    if (verifier) resources.push(verifier);
+    const setup = { file: options.policy, redis, hasTokens: verifier !== undefined };
+    const policy = loadPolicy(options.policy, {
+      watch: true,
+      logger,
+      refine: (checked) => adaptPolicy(checked, setup),
+    });
+    resources.push(policy);
+    // The store would take a missing client for an outage, and carry on without Redis.
+    if (policy.current.store !== undefined) await import("ioredis");
+    const metrics = await openMetrics(logger);
+    resources.push(metrics);
+
+    const limiterOptions: HttpOptions<ProxiedRequest, undefined> = {
+      policy,
+      logger,
+      user: (request) => verifier?.claimsOf(request.header("authorization")),
+    };
+    const service: Service = {
+      limiter: createHttpLimiter(metrics.instrument(limiterOptions)),
+      terms: watchTerms(policy, askers),
+      warnings: new Warnings(logger),
+    };
+    listeners.push(await serveHttp(service, metrics, host, port));
+    if (grpcPort !== undefined) {
+      const { serveGrpc } = await import("./envoy/grpc-server.js");
+      listeners.push(await serveGrpc(service, host, grpcPort));
+    }
+    return { url: `http://${listeners[0].address}`, grpcAddress: listeners[1]?.address, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function drain(listeners: readonly Listener[], timeout: number): Promise<void> {
+  const timer = setTimeout(() => {
+    for (const listener of listeners) listener.abort();
+  }, timeout);
+  await Promise.all(listeners.map((listener) => listener.drain()));
+  clearTimeout(timer);
+}

@@ -1,0 +1,69 @@
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
+import { BadCheck, untrustedProxy } from "../bad-check.js";
+import type { Terms } from "../policy/terms.js";
+import { ProxiedRequest, type RequestLine } from "../proxied-request.js";
+
+// Node joins the values of a repeated header with ", ", which neither of these lets through.
+const METHOD = /^[\w!#$%&'*+.^`|~-]+$/;
+const TARGET = /^(?:\/|https?:\/\/|\*$)[^ \t]*$/i;
+const RAW_BYTE = /[\x80-\xff]/g;
+
+/** The request that a forward-auth check describes. Throws a `BadCheck` if it describes none. */
+export class ForwardedRequest extends ProxiedRequest {
+  readonly #headers: IncomingHttpHeaders;
+  readonly #reply: ServerResponse;
+
+  constructor(check: IncomingMessage, reply: ServerResponse, terms: Terms) {
+    if (!terms.trustsSocket(check.socket)) throw untrustedProxy(check.socket.remoteAddress);
+    super(readLine(check.headers));
+    this.#headers = check.headers;
+    this.#reply = reply;
+    for (const name of terms.keyHeaders) checkSingle(check, name);
+  }
+
+  header(name: string): string | undefined {
+    const value = this.#headers[name];
+    return typeof value === "string" ? value : undefined;
+  }
+
+  hits(): number {
+    return 1;
+  }
+
+  isClosed(): boolean {
+    return this.#reply.destroyed;
+  }
+
+  onClose(listener: (status: undefined) => void): void {
+    if (this.isClosed()) listener(undefined);
+    else this.#reply.once("close", listener);
+  }
+}
+
+function readLine(headers: IncomingHttpHeaders): RequestLine {
+  const { "x-forwarded-method": method, "x-forwarded-uri": target } = headers;
+  const forwardedFor = headers["x-forwarded-for"];
+  if (typeof target !== "string" || !TARGET.test(target)) throw lacks("Uri", "path and query");
+  if (typeof method !== "string" || !METHOD.test(method)) throw lacks("Method", "method");
+  if (typeof forwardedFor !== "string" || forwardedFor === "") throw lacks("For", "address");
+  return {
+    method: method.toUpperCase(),
+    target: target.replace(RAW_BYTE, escapeByte),
+    forwardedFor,
+  };
+}
+
+/** NGINX lets unescaped UTF-8 through, and an app behind it may route by that. */
+function escapeByte(byte: string): string {
+  return `%${byte.charCodeAt(0).toString(16)}`;
+}
+
+function lacks(suffix: string, what: string): BadCheck {
+  return new BadCheck("MALFORMED_CHECK", `X-Forwarded-${suffix} must give the client's ${what}.`);
+}
+
+/** Apps differ on which of several they read, so a client could show us one and the app another. */
+function checkSingle(check: IncomingMessage, name: string): void {
+  if (check.headers[name] === undefined || check.headersDistinct[name]?.length === 1) return;
+  throw new BadCheck("REPEATED_HEADER", `Send the ${name} header only once.`);
+}

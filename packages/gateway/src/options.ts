@@ -1,0 +1,51 @@
+import type { Duration, Logger } from "@headgate/core";
+
+export interface GatewayOptions {
+  /** The path of a policy file. Its changes apply without a restart. */
+  policy: string;
+  /** Default `"127.0.0.1"`. */
+  host?: string;
+  /** For `/check`, `/healthz` and `/metrics`. Default 8700; 0 picks a free one. */
+  port?: number;
+  /** Serves Envoy's rate limit service on this port too. */
+  grpcPort?: number;
+  /** In place of the policy's `store.url`. */
+  redis?: string;
+  /** Addresses and ranges that may ask for a decision, beside loopback and `trust_proxy`. */
+  proxies?: readonly string[];
+  /** How bearer tokens are verified. Without it no request has a user. */
+  jwt?: TokenOptions;
+  /** How long `close` waits for checks in flight. Default `"25s"`. */
+  drainTimeout?: Duration;
+  /** Default `console`. */
+  logger?: Logger;
+}
+
+/** One of `secret`, `secretFile` and `jwksUrl`, and what a token's claims must say. */
+export interface TokenOptions {
+  secret?: string;
+  secretFile?: string;
+  jwksUrl?: string;
+  issuer?: string;
+  audience?: string;
+}
+
+export const OPTION_NAMES: readonly (keyof GatewayOptions)[] = [
+  "policy",
+  "host",
+  "port",
+  "grpcPort",
+  "redis",
+  "proxies",
+  "jwt",
+  "drainTimeout",
+  "logger",
+];
+
+export const TOKEN_OPTION_NAMES: readonly (keyof TokenOptions)[] = [
+  "secret",
+  "secretFile",
+  "jwksUrl",
+  "issuer",
+  "audience",
+];

@@ -1,0 +1,28 @@
+import { isIPv6 } from "node:net";
+import type { HttpLimiter, Warnings } from "@headgate/core";
+import type { Terms } from "./policy/terms.js";
+import type { ProxiedRequest } from "./proxied-request.js";
+
+/** What the HTTP and the gRPC server both decide with. */
+export interface Service {
+  readonly limiter: HttpLimiter<ProxiedRequest, undefined>;
+  readonly warnings: Warnings;
+  /** Those of the policy now in force. */
+  terms(): Terms;
+}
+
+export interface Listener {
+  /** Host and port. */
+  readonly address: string;
+  /** Stops listening, and resolves once every check has its answer. */
+  drain(): Promise<void>;
+  /** Drops the checks that are left. */
+  abort(): void;
+}
+
+/** Twice what NGINX lets a client send, and above Envoy's default too. */
+export const MOST_CHECK_BYTES = 64 * 1024;
+
+export function hostAndPort(host: string, port: number): string {
+  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}

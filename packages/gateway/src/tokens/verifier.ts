@@ -1,0 +1,72 @@
+import { readFileSync } from "node:fs";
+import { checkOptionNames, type Logger, OptionError } from "@headgate/core";
+import type { JWTVerifyGetKey } from "jose";
+import { TOKEN_OPTION_NAMES, type TokenOptions } from "../options.js";
+
+export interface Verifier {
+  /** The claims of a bearer token that verifies. Any other request is anonymous. */
+  claimsOf(authorization: string | undefined): Promise<object | undefined> | undefined;
+  close(): void;
+}
+
+export interface Keys {
+  readonly find: JWTVerifyGetKey;
+  close(): void;
+}
+
+const BEARER = /^bearer +(\S+)$/i;
+
+export async function openVerifier(options: TokenOptions, logger: Logger): Promise<Verifier> {
+  checkOptionNames(options, TOKEN_OPTION_NAMES, ["jwt"]);
+  const { jwtVerify } = await import("jose");
+  const keys = await openKeys(options, logger);
+  const { issuer, audience } = options;
+  return {
+    claimsOf(authorization) {
+      const token = BEARER.exec(authorization ?? "")?.[1];
+      if (token === undefined) return undefined;
+      return jwtVerify(token, keys.find, { issuer, audience }).then(
+        ({ payload }) => payload,
+        () => undefined,
+      );
+    },
+    close: () => keys.close(),
+  };
+}
+
+async function openKeys(options: TokenOptions, logger: Logger): Promise<Keys> {
+  const { secret, secretFile, jwksUrl } = options;
+  if ([secret, secretFile, jwksUrl].filter((each) => each !== undefined).length !== 1) {
+    throw new Error(
+      "headgate: To verify tokens, give one of: a secret, a secret file, a JWKS URL.",
+    );
+  }
+  if (jwksUrl !== undefined) {
+    const { followKeySet } = await import("./key-set.js");
+    return followKeySet(jwksUrl, logger);
+  }
+  const key = checkSecret(secretFile === undefined ? secret : readSecret(secretFile));
+  return { find: () => key, close: () => {} };
+}
+
+/** An editor adds the last line's end, and some a byte order mark, which the decoder drops. */
+function readSecret(file: string): string {
+  try {
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+    return text.replace(/[\r\n]+$/, "");
+  } catch (error) {
+    const fix = `It cannot be read as UTF-8 text (${(error as NodeJS.ErrnoException).code}).`;
+    throw new OptionError(["jwt", "secretFile"], file, fix);
+  }
+}
+
+function checkSecret(secret: unknown): Uint8Array {
+  if (typeof secret !== "string" || secret.trim() === "") {
+    throw new Error("headgate: The token secret is empty, so anyone could sign a token.");
+  }
+  if (secret.includes("-----BEGIN")) {
+    const danger = "Used as a shared secret, a public key lets anyone sign a token.";
+    throw new Error(`headgate: The token secret is a PEM key. ${danger} Use a JWKS URL.`);
+  }
+  return Buffer.from(secret);
+}

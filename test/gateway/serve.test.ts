@@ -1,0 +1,139 @@
+import { SignJWT } from "jose";
+import { expect, test, vi } from "vitest";
+import { headgate } from "../cli/support.js";
+import { freePort } from "../support/redis-server.js";
+import { shouldRateLimit } from "./envoy-client.js";
+import { runServe, startServe } from "./serve-process.js";
+import { checker, gateway, PATIENTLY, rule, send, statuses, writePolicy } from "./support.js";
+
+const queue = (window: string) => ({
+  action: "delay",
+  identify_by: "global",
+  limit: 1,
+  window,
+  capacity: 3,
+});
+
+async function waitForQueue(url: string, length: number) {
+  const count = new RegExp(`^headgate_delay_count.* ${length}$`, "m");
+  await vi.waitFor(
+    async () => expect((await send(url, { path: "/metrics" })).body).toMatch(count),
+    PATIENTLY,
+  );
+}
+
+/** Node.js arguments under which these packages cannot be found. */
+function without(prefix: string): string[] {
+  const asUrl = (code: string) => `data:text/javascript,${encodeURIComponent(code)}`;
+  const hook = `export const resolve = (name, context, next) => {
+    if (!name.startsWith("${prefix}")) return next(name, context);
+    throw Object.assign(new Error("Cannot find package '" + name + "'"), { code: "ERR_MODULE_NOT_FOUND" });
+  }`;
+  return [
+    "--import",
+    asUrl(`import { register } from "node:module"; register(${JSON.stringify(asUrl(hook))})`),
+  ];
+}
+
+test("settings come from the environment, and the log holds no credential", async () => {
+  const secret = "a secret that is long enough for HS256";
+  const { url, log, child, ended } = await startServe([], {
+    HEADGATE_POLICY: writePolicy([rule(1, { identify_by: "user" })]),
+    HEADGATE_HTTP_PORT: "0",
+    HEADGATE_PORT: "tcp://10.0.0.1:8700",
+    HEADGATE_GRPC_PORT: "",
+    HEADGATE_HOST: "",
+    HEADGATE_JWKS_URL: "",
+    HEADGATE_PROXY: "10.0.0.0/8, 192.168.0.1",
+    HEADGATE_REDIS_URL: `redis://:hunter2@127.0.0.1:${await freePort()}`,
+    HEADGATE_JWT_SECRET: secret,
+  });
+  const tokens = await Promise.all(
+    ["alice", "bob", "alice"].map((sub) =>
+      new SignJWT({ sub }).setProtectedHeader({ alg: "HS256" }).sign(Buffer.from(secret)),
+    ),
+  );
+  const ask = (i: number) => checker(url)({ authorization: `Bearer ${tokens[i]}` });
+  expect(await statuses(3, ask)).toEqual([200, 200, 429]);
+  await checker(url)({ authorization: tokens });
+  child.kill("SIGTERM");
+  expect(await ended).toEqual({ code: 0, stderr: "" });
+
+  expect(log).toContainEqual({
+    time: expect.any(String),
+    level: "warn",
+    message: expect.stringMatching("Redis"),
+  });
+  for (const hidden of ["hunter2", secret, ...tokens])
+    expect(JSON.stringify(log)).not.toContain(hidden);
+});
+
+test("SIGTERM lets the checks in flight finish, and takes no more", async () => {
+  const args = ["--policy", writePolicy([queue("2s")]), "--port", "0", "--grpc-port", "0"];
+  const { url, grpc, child, ended, log } = await startServe(args);
+  const check = checker(url);
+  const held = Promise.all([
+    check(),
+    check({ connection: "keep-alive" }),
+    shouldRateLimit(grpc, [{ entries: {} }]),
+  ]);
+  await waitForQueue(url, 2);
+  child.kill("SIGTERM");
+  await vi.waitFor(() => expect(send(url, { path: "/healthz" })).rejects.toThrow(), PATIENTLY);
+  expect(await held).toMatchObject([{ status: 200 }, { status: 200 }, { code: "OK" }]);
+  expect((await ended).code).toBe(0);
+  expect(log.map(({ message }) => message)).toEqual(["Listening.", "Draining.", "Stopped."]);
+});
+
+test("a drain gives up after its timeout", async () => {
+  const args = ["--policy", writePolicy([queue("1h")]), "--port", "0", "--grpc-port", "0"];
+  const { url, grpc, child, ended } = await startServe([...args, "--drain-timeout", "100ms"]);
+  await checker(url)();
+  const held = Promise.allSettled([checker(url)(), shouldRateLimit(grpc, [{ entries: {} }])]);
+  await waitForQueue(url, 2);
+  child.kill("SIGTERM");
+  expect((await ended).code).toBe(0);
+  expect((await held)[0].status).toBe("rejected");
+});
+
+test("a wrong start names its cause", async () => {
+  const policy = writePolicy([rule(1)]);
+  const taken = new URL((await gateway([rule(1)])).url).port;
+  const rows: [string[], number, string][] = [
+    [[], 2, "--policy"],
+    [["-p", policy, "--port", "http"], 2, "0 to 65535"],
+    [["-p", policy, "--port", taken], 1, "Cannot listen"],
+    [["-p", policy, "--port", "0", "--grpc-port", taken], 1, "Cannot listen"],
+    [["-p", policy, "--proxy", "nginx"], 1, "Give an address"],
+    [["-p", policy, "--redis", "localhost"], 1, "no Redis URL"],
+    [["-p", writePolicy([rule(1, { count: "failures" })])], 1, 'Rule "ip" counts only failures'],
+  ];
+  for (const [args, code, cause] of rows) {
+    expect(await headgate(["serve", ...args])).toMatchObject({
+      code,
+      stderr: expect.stringContaining(cause),
+    });
+  }
+});
+
+test.each([
+  ["@grpc/", ["--grpc-port", "0"], "npm install @grpc/grpc-js @grpc/proto-loader"],
+  ["ioredis", ["--redis", "redis://127.0.0.1:1"], "npm install ioredis"],
+])("without %s, it names the install line", async (missing, args, line) => {
+  const { ended } = runServe(
+    ["-p", writePolicy([rule(1)]), "--port", "0", ...args],
+    {},
+    without(missing),
+  );
+  expect(await ended).toEqual({ code: 4, stderr: expect.stringContaining(line) });
+});
+
+test("without OpenTelemetry it limits, and /metrics names the install line", async () => {
+  const args = ["-p", writePolicy([rule(1)]), "--port", "0"];
+  const { url } = await startServe(args, {}, without("@opentelemetry/"));
+  expect(await statuses(2, () => checker(url)())).toEqual([200, 429]);
+  expect(await send(url, { path: "/metrics" })).toMatchObject({
+    status: 501,
+    body: expect.stringContaining("npm install @opentelemetry/api"),
+  });
+});
