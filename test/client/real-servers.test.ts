@@ -1,7 +1,9 @@
 import { once } from "node:events";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { createFetch } from "headgate/client";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { createFetch, throttleStream } from "headgate/client";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { burstAgainst, LIMITED_SERVERS, listen } from "./servers.js";
 
@@ -21,12 +23,12 @@ async function serve(handler) {
 }
 
 describe("a body", () => {
-  async function refusingOnce() {
+  async function refusingOnce(seconds = "0") {
     const received = [];
     const url = await serve(async (request, response) => {
       const body = await text(request);
       const count = received.push([request.method, request.headers["content-type"], body]);
-      response.writeHead(count === 1 ? 429 : 200, { "Retry-After": "0" }).end();
+      response.writeHead(count === 1 ? 429 : 200, { "Retry-After": seconds }).end();
     });
     return { url, received };
   }
@@ -39,6 +41,7 @@ describe("a body", () => {
     ["a blob", (url) => [new URL(url), post(new Blob(["hello".repeat(500_000)]))]],
     ["a form", (url) => [url, post(form)]],
     ["search parameters", (url) => [url, post(new URLSearchParams({ hello: "1" }))]],
+    ["inherited options", (url) => [url, Object.create(post("hello"))]],
     ["a Request", (url) => [new Request(url, post("hello"))]],
   ])("is resent intact: %s", async (_name, args) => {
     const { url, received } = await refusingOnce();
@@ -53,6 +56,16 @@ describe("a body", () => {
     const call = createFetch()(url, post(bytes));
     bytes.fill(0);
     await call;
+    expect(received.map(([, , body]) => body)).toEqual(["hello", "hello"]);
+  });
+
+  it("survives a garbage collection between attempts", async () => {
+    setFlagsFromString("--expose-gc");
+    const collect = runInNewContext("gc");
+    const collector = setInterval(collect, 100);
+    onTestFinished(() => clearInterval(collector));
+    const { url, received } = await refusingOnce("0.4");
+    await createFetch()(url, post("hello"));
     expect(received.map(([, , body]) => body)).toEqual(["hello", "hello"]);
   });
 
@@ -78,6 +91,52 @@ it("frees the connection of each response that it discards", async () => {
   const last = await createFetch({ backoff: 1 })(url);
   await vi.waitFor(() => expect(closed).toBe(3), 10_000);
   expect((await last.body.getReader().read()).done).toBe(false);
+});
+
+it.each([
+  ["POST", 1],
+  ["PUT", 4],
+])("sends a %s whose redirect ends in a 429 %i times", async (method, times) => {
+  let orders = 0;
+  const url = await serve((request, response) => {
+    if (request.method === "GET") response.writeHead(429, { "Retry-After": "0" }).end();
+    else response.writeHead(303, { Location: `/orders/${++orders}` }).end();
+  });
+  expect((await createFetch()(url, { method, body: "pizza" })).status).toBe(429);
+  expect(orders).toBe(times);
+});
+
+it("sits out a Retry-After that is as long as maxWait", async () => {
+  let requests = 0;
+  const url = await serve((_request, response) =>
+    response.writeHead(++requests === 1 ? 429 : 200, { "Retry-After": "1" }).end(),
+  );
+  expect((await createFetch({ maxWait: "1s" })(url)).status).toBe(200);
+});
+
+it.each([{}, { method: "POST", body: "hello" }])(
+  "keeps a Request's dispatcher: %j",
+  async (init) => {
+    const url = await serve((_request, response) => response.end());
+    const cause = new Error("The proxy is down.");
+    const dispatcher = {
+      dispatch() {
+        throw cause;
+      },
+    };
+    const call = createFetch({ retries: 0 })(new Request(url, { ...init, dispatcher }));
+    await expect(call).rejects.toMatchObject({ cause });
+  },
+);
+
+it("takes a throttle for each response for no mistake", async () => {
+  const warn = vi.spyOn(console, "warn");
+  onTestFinished(() => warn.mockRestore());
+  const url = await serve((_request, response) =>
+    throttleStream({ limit: 1000 }).end("ok").pipe(response),
+  );
+  for (let i = 0; i < 2; i++) expect(await (await fetch(url)).text()).toBe("ok");
+  expect(warn).not.toHaveBeenCalled();
 });
 
 it("retries after a dropped connection", async () => {

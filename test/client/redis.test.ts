@@ -1,4 +1,5 @@
 import { createLimiter } from "headgate";
+import { createFetch } from "headgate/client";
 import { redisStore } from "headgate/redis";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { type RedisServer, startRedis } from "../support/redis-server.js";
@@ -21,6 +22,13 @@ it("gives each call of three processes a turn of its own", async () => {
   expect(arrivals).toHaveLength(18);
   // A busy machine can make a call late, but never early.
   for (const [turn, time] of arrivals.entries()) expect(time).toBeGreaterThan(turn * 100 - 5);
+});
+
+it("lets a call that may not wait hear the store's answer", async () => {
+  const limiter = limiterOn({ name: "no-wait", limit: 1, window: "1h" });
+  const fetch = createFetch({ limiter, maxWait: 0, fetch: async () => new Response() });
+  expect((await fetch("http://a.test")).status).toBe(200);
+  await expect(fetch("http://a.test")).rejects.toMatchObject({ code: "HEADGATE_WAIT_TIMEOUT" });
 });
 
 it("serves waits in order, and starts no block", async () => {

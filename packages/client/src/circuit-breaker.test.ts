@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, expect, it, vi } from "vitest";
+import { afterEach, beforeEach, expect, it, onTestFinished, vi } from "vitest";
 import { circuitBreaker } from "./circuit-breaker.js";
 
 beforeEach(() => void vi.useFakeTimers());
@@ -99,3 +99,15 @@ it.each([{ failureRate: 50 }, { minimumCalls: 0 }, { window: 30 }, { openfor: "1
     expect(() => circuitBreaker(options)).toThrow(`headgate: ${Object.keys(options)[0]} is`);
   },
 );
+
+it.each([
+  ["throws", () => JSON.parse("")],
+  ["rejects", fail],
+])("gives a call its result though onStateChange %s", async (_name, onStateChange) => {
+  const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
+  onTestFinished(() => warn.mockRestore());
+  const breaker = await readyToProbe({ onStateChange });
+  expect(await breaker.run(() => "result")).toBe("result");
+  expect(breaker.state).toBe("closed");
+  expect(warn).toHaveBeenCalledWith("headgate: onStateChange failed.", expect.any(Error));
+});

@@ -135,6 +135,15 @@ export class CircuitBreaker {
     this.#state = state;
     this.#era++;
     this.#recent.clear();
-    this.#onStateChange?.(state);
+    void this.#announce(state);
+  }
+
+  /** An observer that fails must not cost the call its result. */
+  async #announce(state: CircuitState): Promise<void> {
+    try {
+      await this.#onStateChange?.(state);
+    } catch (error) {
+      console.warn("headgate: onStateChange failed.", error);
+    }
   }
 }

@@ -1,5 +1,5 @@
 import { Duplex } from "node:stream";
-import { createLimiter, type Key, type Limiter, type Store } from "@headgate/core";
+import { createLimiter, type Key, type Limiter, memoryStore, type Store } from "@headgate/core";
 import {
   checkOptionNames,
   checkWholeNumber,
@@ -34,11 +34,11 @@ const LARGEST_SLICE = 4 * 1024 * 1024;
  */
 export function throttleStream(options: ThrottleOptions): Duplex {
   checkOptionNames(options, ["limit", "window", "store", "name", "key"], []);
-  const { limit, window = "1s", store, name = "bandwidth", key } = options;
+  const { limit, window = "1s", store = memoryStore(), name = "bandwidth", key } = options;
   if (limit !== Infinity) checkWholeNumber(limit, ["limit"], 1);
-  if (store === undefined && (key ?? options.name) !== undefined) {
+  if (options.store === undefined && (key ?? options.name) !== undefined) {
     const fix = "Streams share a budget through a store. Give them all the same memoryStore().";
-    throw new OptionError(["store"], store, fix);
+    throw new OptionError(["store"], undefined, fix);
   }
   if ("key" in options && typeof key !== "string" && !Number.isFinite(key)) {
     throw new OptionError(["key"], key, "Give text or a number that identifies the client.");

@@ -1,11 +1,13 @@
 import { onAbort, startTimer } from "@headgate/core/portable";
 import { readWait } from "./header-times.js";
 import type { Origin, Turn } from "./origin.js";
-import { discardBody, type Outgoing } from "./outgoing.js";
+import type { Outgoing } from "./outgoing.js";
 import { readQuota } from "./quota-headers.js";
 import type { Settings } from "./settings.js";
 
 const LONGEST_BACKOFF = 30_000;
+/** Less than this is bookkeeping. Counted, it would leave 60 s too little for `Retry-After: 60`. */
+const SHORTEST_WAIT = 20;
 
 type Outcome = { response: Response } | { error: unknown };
 
@@ -48,13 +50,14 @@ export class Call {
   /** Gives the time until the next attempt, or undefined if there should be none. */
   async #attempt(findOrigin: () => Origin, delay: number): Promise<number | undefined> {
     const { signal } = this.#outgoing;
-    const deadline = performance.now() + this.#waitLeft;
+    const start = performance.now();
+    const deadline = start + this.#waitLeft;
     signal?.throwIfAborted();
     if (delay > 0) await sleep(delay, signal);
     const origin = findOrigin();
     origin.breaker?.throwIfOpen();
     const turn = await origin.awaitTurn({ ticket: this.#ticket, signal, deadline });
-    this.#waitLeft = Math.max(0, deadline - performance.now());
+    if (turn.at - start >= SHORTEST_WAIT) this.#waitLeft = Math.max(0, deadline - turn.at);
     try {
       const send = (): Promise<Response> => this.#send();
       const response = await (origin.breaker?.run(send, { failed, signal }) ?? send());
@@ -85,7 +88,10 @@ export class Call {
     if (asked !== undefined) pace.pause(asked, performance.now());
     // A gateway's error page says nothing of the quota behind it.
     else if (quota || !failed(response)) pace.learn(flight, quota, performance.now());
-    const mayRetry = status === 429 || (failed(response) && this.#outgoing.isIdempotent);
+    // After a redirect, the server may have acted on the request and refused only what followed.
+    const isUntouched = status === 429 && !response.redirected;
+    const mayRetry =
+      isUntouched || ((status === 429 || failed(response)) && this.#outgoing.isIdempotent);
     if (!mayRetry) return undefined;
     if (asked === undefined) return this.#backoff();
     // A pause is sat out in the origin's queue, where the call keeps its place.
@@ -101,8 +107,9 @@ export class Call {
     );
   }
 
+  /** Frees the connection that an unread body holds. */
   #discardLast(): void {
-    if (this.#last && "response" in this.#last) discardBody(this.#last.response);
+    if (this.#last && "response" in this.#last) this.#last.response.body?.cancel().catch(() => {});
     this.#last = undefined;
   }
 }

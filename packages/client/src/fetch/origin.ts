@@ -13,6 +13,7 @@ export interface Caller {
 
 /** Leave to send one request. */
 export interface Turn {
+  readonly at: number;
   readonly flight: Flight;
   readonly decision: Decision | undefined;
 }
@@ -33,7 +34,8 @@ export class Origin {
   readonly #settings: Settings;
   readonly #total: { waiting: number };
   readonly #queue: Waiting[] = [];
-  #isAskingLimiter = false;
+  /** The call that is waiting at the limiter, which keeps to its deadline for it. */
+  #atLimiter: Waiting | undefined;
   #stopTimer: (() => void) | undefined;
 
   /** `total` is shared by all origins. */
@@ -58,8 +60,13 @@ export class Origin {
         queueMicrotask(() => this.#advance());
       };
       const expire = (): void => {
+        // A timer can fire a little early, and a turn that falls on the deadline counts.
+        if (performance.now() < deadline) {
+          waiting.stopTimer = startTimer(expire, 1);
+          return;
+        }
         this.#advance();
-        giveUp(new WaitError("HEADGATE_WAIT_TIMEOUT"));
+        if (this.#atLimiter !== waiting) giveUp(new WaitError("HEADGATE_WAIT_TIMEOUT"));
       };
       const waiting: Waiting = {
         ...caller,
@@ -87,15 +94,15 @@ export class Origin {
 
   #advance(): void {
     this.#stopTimer?.();
-    while (this.#queue.length > 0 && !this.#isAskingLimiter) {
+    while (this.#queue.length > 0 && this.#atLimiter === undefined) {
       const [first] = this.#queue;
       const now = performance.now();
       const { ms, isFirm } = this.pace.hold(now, this.#settings.maxWait);
       if (ms === 0) {
         if (this.#settings.limiter) void this.#askLimiter(first, this.#settings.limiter);
         else this.#letOut(first, undefined);
-      } else if (isFirm && now + ms > first.deadline) {
-        this.#reject(first, new WaitError("HEADGATE_WAIT_TIMEOUT", Math.ceil(ms)));
+      } else if (now + (isFirm ? ms : 0) > first.deadline) {
+        this.#reject(first, new WaitError("HEADGATE_WAIT_TIMEOUT", isFirm ? Math.ceil(ms) : 0));
       } else {
         this.#stopTimer = startTimer(() => this.#advance(), Math.ceil(ms));
         return;
@@ -105,7 +112,7 @@ export class Origin {
 
   /** One call at a time, so that a pause cannot pile up admitted calls to leave in one burst. */
   async #askLimiter(first: Waiting, limiter: NonNullable<Settings["limiter"]>): Promise<void> {
-    this.#isAskingLimiter = true;
+    this.#atLimiter = first;
     try {
       const { signal, deadline } = first;
       const timeout = Math.max(0, Math.floor(deadline - performance.now()));
@@ -115,13 +122,14 @@ export class Origin {
     } catch (error) {
       this.#reject(first, error);
     }
-    this.#isAskingLimiter = false;
+    this.#atLimiter = undefined;
     this.#advance();
   }
 
   #letOut(waiting: Waiting, decision: Decision | undefined): boolean {
     if (!this.#remove(waiting)) return false;
-    waiting.resolve({ flight: this.pace.send(performance.now()), decision });
+    const at = performance.now();
+    waiting.resolve({ at, flight: this.pace.send(at), decision });
     return true;
   }
 

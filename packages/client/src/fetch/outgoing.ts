@@ -2,25 +2,33 @@ import type { Settings } from "./settings.js";
 
 const IDEMPOTENT_METHODS = new Set(["GET", "HEAD", "OPTIONS", "PUT", "DELETE", "QUERY"]);
 
-/** A request as it was at the time of the call, ready to be sent more than once. */
+/**
+ * A request as it was at the time of the call, ready to be sent more than once. It is never cloned:
+ * Node drops a clone's dispatcher, and Node 20.19 cancels the body once a clone is collected.
+ */
 export class Outgoing {
   readonly request: Request;
   readonly signal: AbortSignal | undefined;
   /** False for a stream body. */
   readonly canResend: boolean;
   readonly #init: RequestInit;
+  readonly #readBody: (() => Blob | Promise<Blob>) | undefined;
 
   constructor(input: string | URL | Request, init: RequestInit | undefined) {
-    // A Request may stand in for the options, and spreading one copies nothing.
-    if (init instanceof Request)
-      [input, init] = [new Request(input, init), { signal: init.signal }];
+    const inputSignal = input instanceof Request ? input.signal : undefined;
+    this.signal = (init?.signal === undefined ? inputSignal : init.signal) ?? undefined;
+    // Spreading misses inherited options, as when a Request stands in for them.
+    if (init && Object.getPrototypeOf(init) !== Object.prototype) {
+      [input, init] = [new Request(input, init), { ...init, body: undefined }];
+    }
     const given = input instanceof Request ? input : undefined;
     const kept = { referrer: given?.referrer, referrerPolicy: given?.referrerPolicy, ...init };
-    this.signal = (init?.signal === undefined ? given?.signal : init.signal) ?? undefined;
-    // The signal goes straight to each attempt. Node loses one that passes through a clone.
+    // The signal goes straight to each attempt. Node loses one that passes through a copy.
     this.request = new Request(input, { ...kept, signal: null });
-    this.canResend = !hasStreamBody(this.request);
-    // The rest may hold what a Request does not keep, such as Node's dispatcher.
+    const hasBody = this.request.body !== null && !["GET", "HEAD"].includes(this.request.method);
+    this.#readBody = hasBody ? takeBody(this.request, init?.body) : undefined;
+    this.canResend = !hasBody || this.#readBody !== undefined;
+    // The rest may hold what a Request does not keep, such as a framework's own options.
     this.#init = { ...kept, body: undefined, headers: undefined, signal: this.signal };
   }
 
@@ -30,26 +38,22 @@ export class Outgoing {
     return IDEMPOTENT_METHODS.has(method) || Boolean(headers.get("idempotency-key"));
   }
 
-  send(fetch: Settings["fetch"]): Promise<Response> {
-    return fetch(this.canResend ? this.request.clone() : this.request, this.#init);
+  async send(fetch: Settings["fetch"]): Promise<Response> {
+    const body = this.#readBody && (await this.#readBody());
+    return fetch(new Request(this.request, { ...this.#init, signal: null, body }), this.#init);
   }
 }
 
-/** Every body shows as a stream, but the Fetch standard bars only true ones from "no-cors". */
-function hasStreamBody(request: Request): boolean {
-  if (!request.body) return false;
-  const copy = request.clone();
-  const init = { method: "POST", mode: "no-cors", cache: "default" } as const;
+/** Gives what reads the body for each attempt, or undefined for a stream, which stays in place. */
+function takeBody(request: Request, given: unknown): (() => Blob | Promise<Blob>) | undefined {
+  // A blob cannot change, and may be a file that is too large to read into memory.
+  if (given instanceof Blob) return () => given;
   try {
-    discardBody(new Request(copy, init));
-    return false;
+    // Every body shows as a stream, but the Fetch standard bars only true ones from "no-cors".
+    const holder = new Request(request, { method: "POST", mode: "no-cors", cache: "default" });
+    let blob: Promise<Blob> | undefined;
+    return () => (blob ??= holder.blob());
   } catch {
-    discardBody(copy);
-    return true;
+    return undefined;
   }
-}
-
-/** Frees what an unread body holds: a response's connection, or a copy's buffer. */
-export function discardBody(message: Request | Response | undefined): void {
-  message?.body?.cancel().catch(() => {});
 }
