@@ -106,6 +106,17 @@ describe("on a fake clock", () => {
     expect(recovered.info.retryAfterMs).toBe(86_400_000);
   });
 
+  test("a health function that hangs is asked again, so the limit can come back", async () => {
+    const health = vi
+      .fn(() => ({}))
+      .mockReturnValueOnce({ errorRate: 1 })
+      .mockReturnValueOnce(new Promise(() => {}));
+    const limiter = given({ health });
+    expect((await send(limiter, 5)).limit).toBe(50);
+    vi.advanceTimersByTime(10_000);
+    expect((await send(limiter)).limit).toBe(100);
+  });
+
   test("a request never waits for an async health function, nor fails with it", async () => {
     const logger = { warn: vi.fn() };
     const health = vi

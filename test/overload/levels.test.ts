@@ -85,6 +85,8 @@ test("processes on one Redis agree, and the levels passed add up", async () => {
 test.each([
   [{ key: "ip", degradation: { levels } }, /needs a rule with key: "global"/],
   [{ degradation: { levels, rule: "sight" } }, /degradation\.rule is "sight"/],
+  [{ degradation: { levels: [{ above: 0.8, cacheTtl: 300 }] } }, /cacheTtl is 300.*"300s"/],
+  [{ degradation: { routes: [{ match: [], fallbacks: [] }] } }, /match is .*Give a path/],
   [{ degradation: { levels: [{ above: 80 }] } }, /levels\[0\]\.above is 80\. Use a share/],
   [
     { degradation: { routes: [{ match: "/a", fallbacks: ["cache"] }] } },

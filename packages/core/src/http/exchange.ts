@@ -51,6 +51,10 @@ export interface Exchange<Req = unknown, Res = unknown, Ctx = undefined> {
    * hangs up first. If that has already happened, calls back at once.
    */
   onClose(listener: (status: number | undefined) => void): void;
+  /** Calls back when the response starts. With it, adaptive rules leave out a slow download. */
+  onResponseHead?(listener: (status: number) => void): void;
+  /** If the request's body is still on its way, calls back now or soon, and when it has come. */
+  onSlowUpload?(stalled: () => void, arrived: () => void): void;
 }
 
 export type AnyExchange = Exchange<unknown, unknown, unknown>;

@@ -108,6 +108,22 @@ export abstract class NodeExchange<Req, Res, Ctx = undefined> implements Exchang
     queued?.add(hangUp);
   }
 
+  onResponseHead(listener: (status: number) => void): void {
+    const { outgoing } = this;
+    onHeaders(outgoing, () => listener(outgoing.statusCode));
+  }
+
+  onSlowUpload(stalled: () => void, arrived: () => void): void {
+    const incoming = this.incoming as IncomingMessage & { stream?: { endAfterHeaders: boolean } };
+    if (incoming.complete !== false || incoming.stream?.endAfterHeaders) return;
+    // Node parses what came along with the headers only after the handlers have been called.
+    setImmediate(() => {
+      if (incoming.complete) return;
+      stalled();
+      incoming.once("end", arrived);
+    });
+  }
+
   /** HTTP/2 reports "finish" even when the client has reset the stream. */
   #finalStatus(): number | undefined {
     return this.outgoing.writableEnded ? this.outgoing.statusCode : undefined;

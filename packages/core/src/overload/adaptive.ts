@@ -29,6 +29,8 @@ export interface Adaptive {
 }
 
 const LOWEST_CURVE = 0.1;
+/** A health check is likeliest to hang just when it matters, so one is not awaited for ever. */
+const HEALTH_PATIENCE_MS = 10_000;
 const EVEN_ALGORITHMS: readonly AlgorithmName[] = ["token-bucket", "leaky-bucket", "concurrency"];
 
 export function parseAdaptive(written: AnyRuleOptions, rule: HttpRule): Adaptive | undefined {
@@ -70,16 +72,16 @@ function byCurve(
   const monitor = given === undefined ? vitals.monitor() : undefined;
   const readHealth = given ?? (() => monitor?.health() ?? HEALTHY);
   let multiplier = 1;
-  let isReading = false;
+  let awaitedUntil = 0;
 
   const apply = (health: Partial<Health>): void => {
-    isReading = false;
+    awaitedUntil = 0;
     const value = curve({ ...HEALTHY, ...health });
     if (!Number.isFinite(value)) throw new TypeError(`The curve gave ${value}, not a number.`);
     multiplier = Math.max(LOWEST_CURVE, value);
   };
   const keepLast = (error: unknown): void => {
-    isReading = false;
+    awaitedUntil = 0;
     warnings.failure("health-failed", `The health or curve of rule ${rule.name}`, error);
   };
 
@@ -87,8 +89,9 @@ function byCurve(
     monitor,
     scale: scaleQuota,
     multiplier(): number {
-      if (isReading) return multiplier;
-      isReading = true;
+      const now = performance.now();
+      if (now < awaitedUntil) return multiplier;
+      awaitedUntil = now + HEALTH_PATIENCE_MS;
       inBackground(() => andThen(readHealth(), apply), keepLast);
       return multiplier;
     },

@@ -36,7 +36,10 @@ export function parseFallbackRoutes(
       checkName(name, supplied, at),
     );
     const chain = chainOf(names, supplied, warnings);
-    return parsePatterns(route.match, [...path, "match"]).map((pattern) => ({ pattern, chain }));
+    const patterns = parsePatterns(route.match, [...path, "match"]);
+    if (patterns.length === 0)
+      throw new OptionError([...path, "match"], route.match, 'Give a path, or "/*" for all.');
+    return patterns.map((pattern) => ({ pattern, chain }));
   }).flat();
   const match = lenientMatcher(entries);
   return (exchange) => {

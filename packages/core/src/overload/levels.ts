@@ -1,5 +1,5 @@
 import { checkBoolean, checkChoice, checkOptionNames } from "../options/checks.js";
-import { type Duration, parseDuration } from "../options/duration.js";
+import { type Duration, parseDuration, parsePeriod } from "../options/duration.js";
 import { OptionError, type OptionPath } from "../options/option-error.js";
 
 /** What to give up past one threshold. */
@@ -87,14 +87,18 @@ function addLevel(
     disabledFeatures: Object.freeze([...new Set([...below.disabledFeatures, ...disableFeatures])]),
     pageSize: Math.min(below.pageSize, checkShare(pageSize, [...at, "pageSize"])),
     serveFromCache: flag("serveFromCache"),
-    cacheTtlMs:
-      cacheTtl === undefined ? below.cacheTtlMs : parseDuration(cacheTtl, [...at, "cacheTtl"]),
+    cacheTtlMs: cacheTtl === undefined ? below.cacheTtlMs : parseTtl(cacheTtl, [...at, "cacheTtl"]),
     responseMode:
       responseMode === undefined
         ? below.responseMode
         : checkChoice(responseMode, ["minimal"], [...at, "responseMode"]),
     rejectNewConnections: flag("rejectNewConnections"),
   });
+}
+
+/** As for a window, a small number is nearly always meant as seconds. */
+function parseTtl(ttl: Duration, path: OptionPath): number {
+  return typeof ttl === "number" && ttl > 0 ? parsePeriod(ttl, path) : parseDuration(ttl, path);
 }
 
 function checkShare(value: unknown, path: OptionPath): number {

@@ -11,17 +11,40 @@ export interface RequestWatcher {
   dismissed(): void;
 }
 
-/** Times a request from now to its end, leaving out the limiter's own answers and delays. */
+/**
+ * Times the app's work on a request: from when it has arrived whole until the response starts. If
+ * the rest counted, one client could lower everyone's limit by sending or reading slowly.
+ */
 export function watchRequest(exchange: AnyExchange, watcher: RequestWatcher): void {
-  const start = performance.now();
-  const delayAtStart = totalDelay(exchange);
-  watcher.started();
-  exchange.onClose((status) => {
+  let state: "uploading" | "working" | "over" = "uploading";
+  let start = 0;
+  // The limiter's own delays do not move this clock.
+  const now = (): number => performance.now() - totalDelay(exchange);
+
+  const begin = (): void => {
+    if (state !== "uploading") return;
+    state = "working";
+    start = now();
+    watcher.started();
+  };
+  const stall = (): void => {
+    if (state !== "working") return;
+    state = "uploading";
+    watcher.dismissed();
+  };
+  const end = (status: number | undefined): void => {
+    const wasWorking = state === "working";
+    state = "over";
+    if (!wasWorking) return;
     const isEndless = exchange.responseHeader("content-type")?.startsWith("text/event-stream");
-    if (isEndless || chargesSoFar(exchange).some(stopsCall)) return watcher.dismissed();
-    const laterDelay = totalDelay(exchange) - delayAtStart;
-    watcher.finished(Math.max(0, performance.now() - start - laterDelay), status);
-  });
+    if (isEndless || chargesSoFar(exchange).some(stopsCall)) watcher.dismissed();
+    else watcher.finished(Math.max(0, now() - start), status);
+  };
+
+  begin();
+  exchange.onSlowUpload?.(stall, begin);
+  exchange.onResponseHead?.(end);
+  exchange.onClose(end);
 }
 
 function totalDelay(exchange: AnyExchange): number {
