@@ -87,13 +87,19 @@ test("times the shared store and counts its failures", async () => {
   );
 });
 
-test("reports to a global provider that is registered after the limiter is made", async () => {
+test("reports to a global provider that is registered after the first decision", async () => {
   const limiter = createLimiter(instrument(rule));
+  await limiter.consume("a");
   const { meterProvider, scrape } = prometheus();
   metrics.setGlobalMeterProvider(meterProvider);
   onTestFinished(() => metrics.disable());
   await limiter.consume("a");
   expect(await scrape()).toContain("headgate_keys 1");
+});
+
+test("a meter in place of its provider throws at start-up", () => {
+  const meterProvider = metrics.getMeter("app");
+  expect(() => instrument(rule, { meterProvider })).toThrow("Give the SDK's MeterProvider");
 });
 
 test("a broken provider fails no decision, and is logged once", async () => {

@@ -5,6 +5,7 @@ import {
   inBackground,
   type Logger,
   memoryStore,
+  OptionError,
   type Policy,
   type PolicyOptions,
   type Store,
@@ -39,9 +40,13 @@ export function instrument<Options extends object>(
   settings: InstrumentSettings = {},
 ): Options {
   checkOptionNames(settings, ["meterProvider"], []);
+  const { meterProvider } = settings;
+  if (meterProvider !== undefined && typeof meterProvider?.getMeter !== "function") {
+    throw new OptionError(["meterProvider"], meterProvider, "Give the SDK's MeterProvider.");
+  }
   const { store, policy, logger, onDecision } = options as ObservedOptions;
   checkFunction(onDecision, ["onDecision"]);
-  const reporter = reporterFor(settings.meterProvider);
+  const reporter = reporterFor(meterProvider);
   const warnings = new Warnings(logger);
   const watch = (each: Store): Store => reporter.watch(each, warnings);
 

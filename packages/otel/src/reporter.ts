@@ -3,7 +3,7 @@ import {
   inBackground,
   type MemoryStore,
   type Store,
-  Warnings,
+  type Warnings,
 } from "@headgate/core";
 import { type MeterProvider, metrics } from "@opentelemetry/api";
 import { Metrics } from "./metrics.js";
@@ -14,7 +14,7 @@ export class Reporter {
   readonly #provider: MeterProvider | undefined;
   readonly #memoryStores = new Set<MemoryStore>();
   readonly #timedStores = new WeakMap<Store, Store>();
-  #metrics: Metrics | undefined;
+  #current: { provider: MeterProvider; metrics: Metrics } | undefined;
 
   constructor(provider: MeterProvider | undefined) {
     this.#provider = provider;
@@ -40,12 +40,13 @@ export class Reporter {
     return timed;
   }
 
-  /** Made at the first decision: instruments made before the SDK starts would never report. */
+  /** Made anew when the global provider changes: those from before the SDK starts never report. */
   #instruments(): Metrics {
-    this.#metrics ??= new Metrics(
-      (this.#provider ?? metrics).getMeter("headgate"),
-      this.#memoryStores,
-    );
-    return this.#metrics;
+    const provider = this.#provider ?? metrics.getMeterProvider();
+    if (this.#current?.provider !== provider) {
+      const meter = provider.getMeter("headgate");
+      this.#current = { provider, metrics: new Metrics(meter, this.#memoryStores) };
+    }
+    return this.#current.metrics;
   }
 }
