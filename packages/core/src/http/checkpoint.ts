@@ -6,6 +6,7 @@ import type { AnyExchange } from "./exchange.js";
 import type { Phase } from "./rules/phase.js";
 import { groupRules } from "./rules/rule-set.js";
 import type { Ruling, Scope } from "./scope.js";
+import { recordRuling } from "./visit.js";
 
 /** Chooses a checkpoint's rules. Degradation's own check counts as a plain late rule. */
 export type RuleTest = (rule: {
@@ -39,7 +40,9 @@ export class Checkpoint<X extends AnyExchange = AnyExchange> {
    */
   check(exchange: X): MaybePromise<Outcome> {
     try {
-      const outcome = runInTurn(this.#currentSteps(), exchange, 0);
+      const steps = this.#currentSteps();
+      recordRuling(exchange, this.#ruling as Ruling);
+      const outcome = runInTurn(steps, exchange, 0);
       return isPromise(outcome) ? outcome.then(undefined, rethrow) : outcome;
     } catch (error) {
       return rethrow(error);

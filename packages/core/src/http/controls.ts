@@ -30,6 +30,9 @@ export interface Controls<Req> {
 /** Gives a request's exchange, and the scope whose rules it falls under. */
 export type Locate = (request: unknown) => { exchange: AnyExchange; scope: Scope };
 
+/** Every framework's request has one of these, and no key does. */
+const REQUEST_FIELDS = ["headers", "req", "method"];
+
 interface Target {
   readonly rule: HttpRule;
   readonly key: FoundKey;
@@ -80,7 +83,7 @@ async function byRule(
   const rules = scope.familyRules();
   const names = rules.map((each) => each.name);
   const rule = rules[names.indexOf(checkChoice(name, [...new Set(names)], ["rule"]))];
-  const isRequest = isObject(subject) && Object.keys(subject).join() !== "address";
+  const isRequest = isObject(subject) && REQUEST_FIELDS.some((field) => field in subject);
   if (!isRequest) {
     return [
       {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Decision, decide } from "../limiter/decision.js";
-import { costFor, type PerRule } from "../limiter/per-rule.js";
+import { checkRuleNames, costFor, type PerRule } from "../limiter/per-rule.js";
 import { holdsSlots, settle } from "../limiter/settlement.js";
 import { isObject } from "../options/checks.js";
 import type { DegradationState } from "../overload/levels.js";
@@ -9,6 +9,7 @@ import type { Charge } from "../store/charge.js";
 import { inBackground } from "../support/maybe-promise.js";
 import type { AnyExchange } from "./exchange.js";
 import type { HttpCharge, HttpRule } from "./rules/http-rule.js";
+import type { Ruling } from "./scope.js";
 
 /** What a handler finds on `req.rateLimit`: the decision of every limiter passed so far. */
 export interface RateLimitInfo extends Decision {
@@ -22,18 +23,26 @@ export interface RateLimitInfo extends Decision {
 /** What every limiter, in every phase, knows of one request. */
 interface Visit {
   charges: readonly HttpCharge[];
+  /** Of each limiter that the request has met, whether or not a rule applied. */
+  rulings: readonly Ruling[];
   degradation?: DegradationState;
   watchers?: readonly RequestWatcher[];
 }
 
 // Global, so that stacked limiters meet even if one came by `import` and one by `require`.
 const VISIT = Symbol.for("headgate.visit");
-const NONE: readonly HttpCharge[] = [];
+const NONE: readonly never[] = [];
 
 export function visitOf(exchange: AnyExchange): Visit {
   const carrier = exchange.carrier as { [VISIT]?: Visit };
-  carrier[VISIT] ??= { charges: NONE };
+  carrier[VISIT] ??= { charges: NONE, rulings: NONE };
   return carrier[VISIT];
+}
+
+export function recordRuling(exchange: AnyExchange, ruling: Ruling): void {
+  const visit = visitOf(exchange);
+  if (visit.rulings.length === 0) visit.rulings = [ruling];
+  else if (!visit.rulings.includes(ruling)) visit.rulings = [...visit.rulings, ruling];
 }
 
 export function chargesSoFar(exchange: AnyExchange): readonly HttpCharge[] {
@@ -47,7 +56,7 @@ export function recordCharges(
 ): readonly HttpCharge[] {
   const visit = visitOf(exchange);
   visit.charges = visit.charges.length === 0 ? charges : [...visit.charges, ...charges];
-  const info = infoOf(visit.charges);
+  const info = infoOf(visit);
   if (visit.degradation !== undefined) info.degradation = visit.degradation;
   exchange.publish(info);
   return visit.charges;
@@ -87,17 +96,23 @@ export function cancel(charges: readonly HttpCharge[]): void {
   }
 }
 
-function infoOf(charges: readonly HttpCharge[]): RateLimitInfo {
-  const info = decide(charges, true) as RateLimitInfo;
-  info.settle = (cost) => settleRequest(charges, cost);
+function infoOf(visit: Visit): RateLimitInfo {
+  const info = decide(visit.charges, true) as RateLimitInfo;
+  info.settle = (cost) => settleRequest(visit, cost);
   return info;
 }
 
 /** Not async: a wrong cost throws in the handler, even one that does not await the result. */
-function settleRequest(charges: readonly HttpCharge[], cost: PerRule<number>): Promise<void> {
-  const isNamed = isObject(cost);
-  const costed = charges.filter(({ rule }) => rule.cost !== undefined);
-  const chosen = isNamed || costed.length === 0 ? charges : costed;
+function settleRequest({ charges, rulings }: Visit, cost: PerRule<number>): Promise<void> {
+  const rules = rulings.flatMap((ruling) => ruling.rules);
+  checkRuleNames(
+    cost,
+    rules.map((rule) => rule.name),
+    "cost",
+  );
+  // Where the costed rule has not applied, its tokens must not land on a count of requests.
+  const isForAll = isObject(cost) || rules.every((rule) => rule.cost === undefined);
+  const chosen = isForAll ? charges : charges.filter(({ rule }) => rule.cost !== undefined);
   const costs = new Map<Charge, number | undefined>(
     chosen.map((charge) => [
       charge,

@@ -17,14 +17,24 @@ const OTHER_PROXY_HEADERS = ["forwarded", "x-real-ip", "via"];
 export function addressReader(options: AnySharedOptions, warnings: Warnings): AddressReader {
   const custom = checkFunction(options.address, ["address"]);
   const isTrusted = options.trustProxy === undefined ? undefined : parseTrust(options.trustProxy);
-  if (custom !== undefined) {
-    return (exchange) =>
-      andThen(custom(exchange.request, exchange.context), (text) =>
-        orPeer(typeof text === "string" ? text : undefined, exchange),
-      );
+  if (custom === undefined) {
+    if (isTrusted === undefined) return (exchange) => followFramework(exchange, warnings);
+    return (exchange) => firstUntrusted(exchange, isTrusted);
   }
-  if (isTrusted !== undefined) return (exchange) => firstUntrusted(exchange, isTrusted);
-  return (exchange) => followFramework(exchange, warnings);
+  return (exchange) =>
+    andThen(custom(exchange.request, exchange.context), (text) => {
+      const address = parseAddress(typeof text === "string" ? text : undefined);
+      if (address !== undefined) return address;
+      if (isTrusted !== undefined) return firstUntrusted(exchange, isTrusted);
+      if (exchange.forwardedFor() !== undefined) {
+        warnings.once(
+          "no-address",
+          "The address function gave no address for a forwarded request, so it was counted " +
+            "under the proxy's. Check the header's name, or add trustProxy to fall back on.",
+        );
+      }
+      return parseAddress(exchange.peerAddress());
+    });
 }
 
 /** Whether `address` passed this request on for someone else. */

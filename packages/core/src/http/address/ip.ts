@@ -24,6 +24,9 @@ export function parseAddress(text: string | undefined): string | undefined {
 /** An IPv6 customer holds a whole subnet, so the subnet is the client. */
 export function groupAddress(address: string, ipv6Subnet: number): string {
   if (!address.includes(":")) return address;
+  // Behind a translator, all the world's IPv4 clients are in this one subnet.
+  const translated = address.startsWith("64:ff9b:") ? ipaddr.IPv6.parse(address) : undefined;
+  if (translated?.range() === "rfc6052") return translated.toByteArray().slice(-4).join(".");
   const subnet = `/${ipv6Subnet}`;
   return ipaddr.IPv6.networkAddressFromCIDR(address + subnet).toString() + subnet;
 }

@@ -1,7 +1,7 @@
 import type { AnyExchange } from "../exchange.js";
 import type { Pattern } from "./pattern.js";
 import { PatternTree } from "./pattern-tree.js";
-import { foldSegment, readingsOf, spellingOf } from "./readings.js";
+import { foldSegment, isUnreadable, readingsOf, spellingOf } from "./readings.js";
 
 /** For `match`: finds every entry that the request could be routed by, maybe more than once. */
 export function lenientMatcher<T extends { readonly pattern: Pattern }>(
@@ -18,7 +18,8 @@ export function lenientMatcher<T extends { readonly pattern: Pattern }>(
     const routed = exchange.routedPath() ?? target;
     const found: T[] = [];
     for (const each of routed === target ? [target] : [target, routed]) {
-      for (const reading of readingsOf(each)) tree.collect(reading, foldSegment, found);
+      if (isUnreadable(each)) found.push(...entries);
+      else for (const reading of readingsOf(each)) tree.collect(reading, foldSegment, found);
     }
     const method = exchange.method();
     return found.filter(

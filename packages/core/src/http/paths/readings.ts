@@ -5,6 +5,8 @@ const PLAIN_PATH = /^(?:\/[\w~@:,=+-][\w~@:,=+.-]*)*\/?$/;
 const AUTHORITY = /^(?:[a-z][\w+.-]*:[/\\]{2}|[/\\]{2}(?=[^/\\]*@))[^/\\]*/i;
 /** What some server reads as another path than the one spelled. */
 const DECEPTIVE = /[\\;#]|\/\/|\/\.\.?(?:\/|$)|%(?:2e|2f|5c)/i;
+/** Working out every reading of a longer deceptive path would itself be a way to stall us. */
+const LONGEST_DECEPTIVE = 1024;
 const SAME_SEGMENT = /^(?:\.|%2e)$/i;
 const PARENT_SEGMENT = /^(?:\.|%2e){2}$/i;
 
@@ -37,6 +39,13 @@ export function readingsOf(target: string): string[][] {
     const filled = segments.filter(Boolean);
     return [segments, filled, resolveDots(filled), resolveDots(segments).filter(Boolean)];
   });
+}
+
+/** Whether a target is too long and tangled to read, and so must be taken to match anything. */
+export function isUnreadable(target: string): boolean {
+  if (target.length <= LONGEST_DECEPTIVE) return false;
+  const path = AUTHORITY.test(target) ? target : withoutQuery(target);
+  return path.length > LONGEST_DECEPTIVE && DECEPTIVE.test(path);
 }
 
 /** The segments exactly as spelled, or undefined if a server might take them for others. */

@@ -4,15 +4,27 @@ import type { AnyExchange } from "../exchange.js";
 
 export type Claims = Readonly<Record<string, unknown>>;
 
+const ID_CLAIMS = ["sub", "id", "userId"];
 /** A limiter in the wrong place shows within the first requests; later ones are spared the check. */
 const MOST_REQUESTS_WATCHED = 1000;
 const requestsWatched = new WeakMap<Warnings, number>();
 
-/** A bare id stands for `{ sub }`. An empty object is how some apps write "nobody". */
+/** A bare id stands for `{ sub }`. */
 export function asClaims(user: unknown): Claims | undefined {
   if (typeof user === "number" || (typeof user === "string" && user !== "")) return { sub: user };
   if (!isObject(user)) return undefined;
-  return user.constructor === Object && Object.keys(user).length === 0 ? undefined : user;
+  return isNobody(user) ? undefined : user;
+}
+
+/** Apps and SDKs write "signed out" as `{}`, `{ id: null }` or `{ userId: null, getToken }`. */
+function isNobody(user: Claims): boolean {
+  if (ID_CLAIMS.some((name) => isSet(user[name]))) return false;
+  if (ID_CLAIMS.some((name) => user[name] === null)) return true;
+  return user.constructor === Object && !Object.values(user).some(isSet);
+}
+
+function isSet(value: unknown): boolean {
+  return value !== undefined && value !== null;
 }
 
 /** Warns if a request that a rule took for anonymous turns out to have a user. */

@@ -1,4 +1,3 @@
-import { parse as parseCookies } from "cookie";
 import { checkChoice } from "../../options/checks.js";
 import { OptionError, type OptionPath } from "../../options/option-error.js";
 import { andThen, type MaybePromise } from "../../support/maybe-promise.js";
@@ -6,7 +5,8 @@ import type { KeyOption } from "../options.js";
 import { routedMethod } from "../paths/matchers.js";
 import type { Pattern } from "../paths/pattern.js";
 import type { Caller } from "./caller.js";
-import { type KeyValue, keyValueOf, UNCLEAR } from "./key-value.js";
+import { type KeyValue, keyValueOf } from "./key-value.js";
+import { readCookie, readQuery } from "./sent-values.js";
 
 /** One kind of key. */
 export interface KeyPart {
@@ -41,7 +41,7 @@ const NAMED_KINDS: Record<string, (name: string) => Omit<KeyPart, "label">> = {
   }),
   cookie: (name) => ({
     source: "client",
-    read: ({ exchange }) => parseCookies(exchange.header("cookie") ?? "")[name] || undefined,
+    read: ({ exchange }) => readCookie(exchange.header("cookie"), name),
   }),
 };
 
@@ -82,13 +82,6 @@ function fromClaims(names: readonly string[]): Omit<KeyPart, "label"> {
       return undefined;
     });
   return { source: "claims", read };
-}
-
-function readQuery(target: string, name: string): KeyValue {
-  const query = /\?([^#]*)/.exec(target)?.[1];
-  const values = new URLSearchParams(query).getAll(name);
-  // Apps differ on which of several they read, so a client could show us one and the app another.
-  return values.some((value) => value !== values[0]) ? UNCLEAR : values[0] || undefined;
 }
 
 function readRoute({ exchange, settings }: Caller, matched: Pattern | undefined): string {

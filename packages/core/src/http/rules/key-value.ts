@@ -7,17 +7,15 @@ export type KeyValue = string | undefined | typeof UNCLEAR;
 /** Turns a claim or a function's result into a key. It may be any JSON that a client sent. */
 export function keyValueOf(value: unknown): KeyValue {
   if (!Array.isArray(value)) return scalarText(value);
-  const items = value.map(scalarText);
-  if (items.includes(UNCLEAR)) return UNCLEAR;
-  if (items.every((item) => item === undefined)) return undefined;
   // A handler that coerces ["alice"] gets "alice", so the two must share a quota.
-  return items.length === 1 ? items[0] : JSON.stringify(items);
+  return value.length > 1 ? UNCLEAR : scalarText(value[0]);
 }
 
 function scalarText(value: unknown): KeyValue {
   if (typeof value === "string") return value || undefined;
   if (value === undefined || value === null || value === false) return undefined;
-  if (typeof value === "number" || typeof value === "bigint") return String(value);
+  if (typeof value === "number") return Number.isFinite(value) ? String(value) : undefined;
+  if (typeof value === "bigint") return String(value);
   return isIdObject(value) ? String(value) : UNCLEAR;
 }
 

@@ -1,4 +1,4 @@
-import { checkKey, type Key } from "../../limiter/per-rule.js";
+import type { Key } from "../../limiter/per-rule.js";
 import { asList, checkChoice, checkEach, isObject } from "../../options/checks.js";
 import { OptionError, type OptionPath } from "../../options/option-error.js";
 import { andThen, type MaybePromise, mapInTurn } from "../../support/maybe-promise.js";
@@ -7,7 +7,7 @@ import type { AnyRuleOptions } from "../options.js";
 import type { Pattern } from "../paths/pattern.js";
 import type { Caller } from "./caller.js";
 import { type KeyPart, parseKeyPart } from "./key-parts.js";
-import { UNCLEAR } from "./key-value.js";
+import { keyValueOf, UNCLEAR } from "./key-value.js";
 
 export interface FoundKey {
   /** What the store counts under. */
@@ -59,9 +59,8 @@ export class RequestKey {
     const keys = this.parts.map((part, index) => {
       const value = values[index];
       if (part.label === "global") return labelled(part, "all");
-      if (!isObject(value) && part.source !== "address")
-        return labelled(part, checkKey(value, ["key"]));
-      const address = addressKeyOf(isObject(value) ? value.address : value, ipv6Subnet);
+      if (!isAddress(value) && part.source !== "address") return labelled(part, givenText(value));
+      const address = addressKeyOf(isAddress(value) ? value.address : value, ipv6Subnet);
       return part.source === "address" ? labelled(part, address) : standIn(address);
     });
     return keys.length === 1 ? keys[0] : join(keys);
@@ -79,12 +78,22 @@ export class RequestKey {
         caller.settings.warnings.once(
           "unclear-key",
           `A ${part.label} key was an object or had several values, so the request was counted ` +
-            "by its address. A key must be text or a number.",
+            "by its address. A key must be text or a number; to combine keys, make key a list.",
         );
       }
       return andThen(caller.addressKey(), standIn);
     });
   }
+}
+
+function isAddress(value: unknown): value is { address: unknown } {
+  return isObject(value) && Object.keys(value).join() === "address";
+}
+
+function givenText(value: unknown): string {
+  const text = keyValueOf(value);
+  if (typeof text === "string") return text;
+  throw new OptionError(["key"], value, "Give a request, text, a number or { address }.");
 }
 
 function addressKeyOf(text: unknown, ipv6Subnet: number): string {

@@ -85,11 +85,14 @@ export function groupRules(rules: readonly HttpRule[], ruling: Ruling): RuleSet[
   });
 }
 
+/** A shadow rule must change nothing, and a key listed with a limit of 0 is a banned one. */
 function listedKeyTest(rules: readonly HttpRule[]): (caller: Caller) => boolean {
-  const listing = rules.filter((rule) => rule.overrides && rule.key.parts[0].source === "client");
+  const listing = rules.filter(
+    (rule) => rule.overrides && !rule.shadow && rule.key.parts[0].source === "client",
+  );
   return (caller) =>
     listing.some(({ key, overrides }) => {
       const value = key.parts[0].read(caller, undefined);
-      return typeof value === "string" && overrides?.has(value);
+      return typeof value === "string" && Boolean(overrides?.get(value)?.limit);
     });
 }
