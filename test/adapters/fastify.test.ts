@@ -238,3 +238,14 @@ it("frees the slot and keeps the charge when an HTTP/2 client resets its stream"
   await expect.poll(() => left("slot")).toBe(1);
   expect(await left("failures")).toBe(0);
 });
+
+it("keeps apart the quotas of routes that differ only in their constraints", async () => {
+  const app = Fastify();
+  await app.register(rateLimit);
+  const hosts = ["a.example", "b.example"];
+  for (const host of hosts) app.get("/", { ...limited(ONE), constraints: { host } }, ok);
+  const statuses = [];
+  for (const host of [...hosts, hosts[0]])
+    statuses.push((await app.inject({ url: "/", headers: { host } })).statusCode);
+  expect(statuses).toEqual([200, 200, 429]);
+});

@@ -22,6 +22,14 @@ describe.each<[string, typeof Koa3]>([
     return request(app.callback());
   }
 
+  it("answers 500 for an error whose headers are a getter", async () => {
+    const error = Object.defineProperty(new Error("no"), "headers", { get: () => ({}) });
+    const failing = async () => Promise.reject(error);
+    const app = new Koa().use(rateLimit(ONE)).use(failing);
+    app.silent = true;
+    await request(app.callback()).get("/").expect(500);
+  });
+
   it("lends the headers to an error, and does not leave them on it", async () => {
     const error = Object.assign(new Error("gone"), { status: 410, headers: { "x-own": "1" } });
     const client = clientOf(rateLimit({ ...ONE, match: "/counted" }), () => Promise.reject(error));

@@ -1,6 +1,6 @@
 import { subscribe } from "node:diagnostics_channel";
 import type { FastifyInstance } from "fastify";
-import type { Route } from "./route.js";
+import { CONSTRAINTS, type Route } from "./route.js";
 
 const ROUTES = Symbol.for("headgate.fastify.routes");
 
@@ -9,10 +9,13 @@ export function declaredRoutes(fastify: FastifyInstance & { [ROUTES]?: Route[] }
   if (fastify[ROUTES] !== undefined) return fastify[ROUTES];
   const routes: Route[] = [];
   fastify[ROUTES] = routes;
-  fastify.addHook("onRoute", function ({ method, url, config }) {
-    const rateLimit = config?.rateLimit;
+  fastify.addHook("onRoute", function (options) {
+    const { method, url, constraints } = options;
+    const rateLimit = options.config?.rateLimit;
     if (rateLimit === undefined || rateLimit === false) return;
-    routes.push({ server: this, config: { method, url, rateLimit } });
+    // Fastify's record of a route keeps its config, but not its constraints.
+    if (constraints) options.config = Object.assign({ [CONSTRAINTS]: constraints }, options.config);
+    routes.push({ server: this, config: { ...options.config, method, url } });
   });
   return routes;
 }

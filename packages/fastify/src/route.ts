@@ -7,6 +7,8 @@ export type Hook = (
   done: (error?: Error) => void,
 ) => void;
 
+export const CONSTRAINTS: unique symbol = Symbol.for("headgate.fastify.constraints");
+
 export interface Route {
   /** The instance on which it was declared. */
   readonly server: FastifyInstance;
@@ -15,6 +17,7 @@ export interface Route {
     readonly method?: string | readonly string[];
     readonly url?: string;
     readonly rateLimit?: RouteRateLimitOptions | false;
+    readonly [CONSTRAINTS]?: object;
   };
 }
 
@@ -46,9 +49,11 @@ function findRouteKey(request: FastifyRequest): symbol {
 }
 
 /** Names a route alike in every process. Fastify derives HEAD routes, and a slash, from others. */
-export function placeOf({ config: { method = [], url } }: Route): string {
+export function placeOf({ config }: Route): string {
+  const { method = [], url, [CONSTRAINTS]: constraints = {} } = config;
   if (url === undefined) return "not found";
   const methods = [method].flat();
   const isRead = methods.includes("GET") || methods.includes("HEAD");
-  return `${isRead ? "GET" : methods.join()} ${url.replace(/(?<=.)\/$/, "")}`;
+  const where = Object.entries(constraints).map(([name, value]) => `${name}=${value}`);
+  return [isRead ? "GET" : methods.join(), url.replace(/(?<=.)\/$/, ""), ...where].join(" ");
 }

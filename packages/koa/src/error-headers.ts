@@ -13,12 +13,15 @@ export function keepOnError(ctx: Context, fields: readonly string[]): void {
     // Koa calls this after every response, with no error if all went well.
     if (thrown === null || thrown === undefined) return;
     const error = asError(thrown);
-    const { headers } = error;
+    const own = Object.getOwnPropertyDescriptor(error, "headers");
     const kept = fields.filter((name) => ctx.res.hasHeader(name));
     const values = kept.map((name) => [name, ctx.res.getHeader(name)]);
-    error.headers = { ...headers, ...Object.fromEntries(values) };
+    const value = { ...error.headers, ...Object.fromEntries(values) };
+    // An assignment would throw where `headers` is a getter.
+    Reflect.defineProperty(error, "headers", { value, configurable: true, writable: true });
     onerror.call(ctx, error);
-    error.headers = headers;
+    if (own === undefined) Reflect.deleteProperty(error, "headers");
+    else Reflect.defineProperty(error, "headers", own);
   };
 }
 
