@@ -49,6 +49,22 @@ describe.each(PLATFORMS)("decorators on $name", ({ adapter }) => {
     expect(await statuses("/?q=a", "/?q=a", "/?q=b", "/?q=c")).toEqual([200, 429, 200, 429]);
   });
 
+  it("applies each of several unnamed rules whose functions have the same source", async () => {
+    const by = (name: string) => ({ ...ONE, key: (request) => request.query[name] });
+    @RateLimit(by("a"))
+    class Base {}
+    @RateLimit(by("b"))
+    @RateLimit(by("c"))
+    @Controller()
+    class Search extends Base {
+      @Get() find() {}
+    }
+    const { statuses } = await startApp(adapter(), { controllers: [Search] });
+    const queries = ["a=1&b=1&c=1", "a=1&b=2&c=2", "a=3&b=1&c=3", "a=4&b=4&c=1", "a=5&b=5&c=5"];
+    const paths = queries.map((query) => `/?${query}`);
+    expect(await statuses(...paths)).toEqual([200, 429, 429, 429, 200]);
+  });
+
   it("gives each subclass its own quota of the rules that it inherits", async () => {
     @RateLimit(TWO)
     class Crud {
@@ -150,6 +166,19 @@ describe("wrong options", () => {
       @RateLimit(options as never) @Get() list() {}
     }
     await expect(startApp(EXPRESS.adapter(), { controllers: [Orders] })).rejects.toThrow(message);
+  });
+
+  it("include one name for two rules on one target, where one would hide the other", async () => {
+    @Controller()
+    class Orders {
+      @RateLimit({ ...ONE, name: "api" })
+      @RateLimit({ rules: [{ limit: 100, window: "1d", name: "api" }] })
+      @Get()
+      list() {}
+    }
+    await expect(startApp(EXPRESS.adapter(), { controllers: [Orders] })).rejects.toThrow(
+      /name is "api".* See @RateLimit on Orders\.list\./,
+    );
   });
 
   it("do not let SkipRateLimit(false) read as a skip", () => {

@@ -207,6 +207,24 @@ describe.each(SERVERS)("GraphQL with $name", ({ platform, driver }) => {
   });
 });
 
+describe("Apollo on Express", () => {
+  // The driver for Nest 11 serves such a path, and later ones answer 404.
+  it("lets no path below its own escape a match", async () => {
+    const imports = [
+      GraphQLModule.forRoot({ driver: ApolloDriver, autoSchemaFile: true }),
+      RateLimitModule.forRoot({ ...ONE, match: "POST /graphql" }),
+    ];
+    const { url } = await startApp(EXPRESS.adapter(), { imports, providers: [Api] });
+    const ping = async (path: string) => {
+      const headers = { "content-type": "application/json" };
+      const body = JSON.stringify({ query: "{ ping }" });
+      return (await (await fetch(url + path, { method: "POST", headers, body })).json()).data?.ping;
+    };
+    expect(await ping("/graphql")).toBe(true);
+    expect(await ping("/graphql/x")).toBeUndefined();
+  });
+});
+
 /** Gives the text of the server's first answer to a subscription. */
 async function subscribe(url: string, forwardedFor: string) {
   const headers = { "x-forwarded-for": forwardedFor };

@@ -96,13 +96,13 @@ describe.each(PLATFORMS)("RateLimitModule on $name", ({ adapter }) => {
     expect(await statuses("/quota", "/quota", "/quota")).toEqual([200, 200, 429]);
   });
 
-  it("lets middleware peek at a request that no guard has seen", async () => {
-    const imports = [RateLimitModule.forRoot(TWO)];
+  it.each(["ip", "user"] as const)("lets middleware peek by %s before any guard", async (key) => {
+    const imports = [RateLimitModule.forRoot({ ...TWO, key })];
     const seen: number[] = [];
     const { statuses } = await startApp(adapter(), { imports, controllers: [Home] }, (app) =>
-      app.use(async (request, _response, next) => {
-        seen.push((await app.get(RateLimitService).peek(request)).remaining);
-        next();
+      app.use((request, _response, next) => {
+        const peeked = app.get(RateLimitService).peek(request);
+        peeked.then(({ remaining }) => seen.push(remaining)).then(() => next(), next);
       }),
     );
     await statuses("/home", "/home");

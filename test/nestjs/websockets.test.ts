@@ -7,6 +7,7 @@ import { RateLimit, RateLimitModule, RateLimitService } from "headgate/nestjs";
 import { io } from "socket.io-client";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { WebSocket } from "ws";
+import { freePort } from "../support/redis-server.js";
 import { gate, HOST, ONE, PLATFORMS, startApp, type Trust, TWO } from "./app.js";
 
 const REFUSED = "RATE_LIMIT_EXCEEDED";
@@ -20,6 +21,13 @@ const SIGN_IN = {
     return id !== "nobody";
   },
 };
+
+async function costOnceGone(_request, { context }) {
+  const client = context.switchToWs().getClient();
+  hold.entered++;
+  await once(client, client.nsp ? "disconnect" : "close");
+  return 1;
+}
 
 /** Nest 11 sends no exception to a client of ws by itself. */
 @Catch(WsException)
@@ -58,6 +66,18 @@ class Chat {
     return OK;
   }
 
+  @RateLimit({ name: "report", limit: 1, algorithm: "concurrency", cost: costOnceGone })
+  @SubscribeMessage("report")
+  report() {
+    return OK;
+  }
+
+  @RateLimit({ ...TWO, headers: false, cost: () => Promise.reject(new WsException("No plan")) })
+  @SubscribeMessage("broken")
+  broken() {
+    return OK;
+  }
+
   @SubscribeMessage("plain") plain() {
     return OK;
   }
@@ -65,8 +85,8 @@ class Chat {
 
 const SOCKET_IO = {
   Adapter: IoAdapter,
-  async connect(url: string, extraHeaders = {}, auth = {}) {
-    const socket = io(url, { extraHeaders, auth, forceNew: true, reconnection: false });
+  async connect(url: string, extraHeaders = {}, auth = {}, path = "/socket.io") {
+    const socket = io(url, { extraHeaders, auth, path, forceNew: true, reconnection: false });
     onTestFinished(() => void socket.close());
     const waiters: ((answer: unknown) => void)[] = [];
     socket.onAny((_event, data) => waiters.pop()?.(data));
@@ -166,6 +186,70 @@ describe.each(SETUPS)("a gateway with $name", ({ platform, library }) => {
       .toMatchObject({ remaining: 1 });
     hold.current.open();
     expect([await second.send("slow"), await second.send("slow")]).toEqual(["ok", "ok"]);
+  });
+
+  it("frees a slot taken for a client that went while it was being decided", async () => {
+    hold.entered = 0;
+    const onDecision = vi.fn();
+    const { connect, limits } = await start({ onDecision });
+    const client = await connect();
+    void client.send("report");
+    await vi.waitFor(() => expect(hold.entered).toBe(1), 10_000);
+    client.close();
+    await vi.waitFor(() => expect(onDecision).toHaveBeenCalled(), 10_000);
+    await expect.poll(() => limits.peek("report", HOST)).toMatchObject({ remaining: 1 });
+  });
+
+  it("frees a slot when a later rule's function throws", async () => {
+    const client = await (await start({ limit: 1, algorithm: "concurrency" })).connect();
+    expect([await client.send("broken"), await client.send("plain")]).toEqual(["No plan", "ok"]);
+  });
+});
+
+describe("the handshake", () => {
+  it("earns no skip by its path, on a port where ws takes any", async () => {
+    const port = await freePort();
+    @RateLimit({ ...ONE, key: "query:room", ifMissing: "skip" })
+    @UseFilters(SendExceptions)
+    @WebSocketGateway(port, { host: HOST })
+    class Apart {
+      @SubscribeMessage("say") say() {
+        return OK;
+      }
+    }
+    const imports = [RateLimitModule.forRoot({ skip: "GET /healthz" })];
+    await startApp(PLATFORMS[0].adapter(), { imports, providers: [Apart] }, (app) =>
+      app.useWebSocketAdapter(new WsAdapter(app.getHttpServer())),
+    );
+    const client = await WS.connect(`ws://${HOST}:${port}/healthz?room=a`);
+    expect([await client.send("say"), await client.send("say")]).toEqual(["ok", refusal]);
+  });
+
+  it("escapes no match by a path below Socket.IO's own", async () => {
+    const imports = [RateLimitModule.forRoot({ ...ONE, match: "/socket.io" })];
+    const { url } = await startApp(PLATFORMS[0].adapter(), { imports, providers: [Chat] });
+    const client = await SOCKET_IO.connect(url, {}, {}, "/socket.io/x");
+    expect([await client.send("plain"), await client.send("plain")]).toEqual(["ok", refusal]);
+  });
+
+  it("still tells clients apart when the app drops Socket.IO's request to save memory", async () => {
+    @RateLimit(ONE)
+    @WebSocketGateway()
+    class Lean {
+      handleConnection(client) {
+        client.conn.request = null;
+      }
+      @SubscribeMessage("say") say() {
+        return OK;
+      }
+    }
+    const { url } = await startApp(PLATFORMS[0].adapter(HOST), { providers: [Lean] });
+    const answers = [];
+    for (const address of ["8.8.8.8", "9.9.9.9", "8.8.8.8"]) {
+      const client = await SOCKET_IO.connect(url, { "x-forwarded-for": address });
+      answers.push(await client.send("say"));
+    }
+    expect(answers).toEqual(["ok", "ok", refusal]);
   });
 });
 

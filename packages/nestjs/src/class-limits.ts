@@ -1,9 +1,10 @@
+import { OptionError } from "@headgate/core";
 import type { Type } from "@nestjs/common";
 import { MetadataScanner } from "@nestjs/core";
 import { Checks } from "./checks.js";
 import { type Declaration, declarationsOf, lineageOf, markedMethod, SKIP } from "./declarations.js";
 import { isFieldResolver } from "./metadata.js";
-import type { NestLimiter } from "./options.js";
+import type { NestLimiter, RateLimitOptions } from "./options.js";
 
 export interface Handler {
   readonly method: object;
@@ -25,8 +26,9 @@ export class ClassLimits {
     readonly place: string,
     app: NestLimiter,
   ) {
+    const nextPlace = numbered(place);
     const limiter = lineageOf(type).reduce(
-      (above, each) => narrow(above, declarationsOf(each), place),
+      (above, each) => narrow(above, declarationsOf(each), place, nextPlace),
       app,
     );
     this.#shared = new Checks(limiter);
@@ -53,6 +55,7 @@ function narrow(
   above: NestLimiter,
   declarations: readonly Declaration[],
   place: string,
+  nextPlace: () => string = numbered(place),
 ): NestLimiter {
   const written = declarations.filter((each) => each !== SKIP);
   const first = written.find((options) => options?.inherit === false);
@@ -61,13 +64,32 @@ function narrow(
     .map((options) => (options?.inherit === false ? { ...options, inherit: true } : options));
   try {
     const limiter = (first ? [first, ...rest] : rest).reduce(
-      (outer, options) => outer.scope(options, place),
+      (outer, options) => outer.scope(options, nextPlace()),
       above,
     );
+    checkNamesDiffer(written);
     return declarations.includes(SKIP) ? above.scope(NO_RULES, place) : limiter;
   } catch (error) {
     throw error instanceof Error ? withPlace(error, place) : error;
   }
+}
+
+/**
+ * A place for each decorator. Unnamed rules from one factory can read alike and still differ, and
+ * under one name only the last would apply.
+ */
+function numbered(place: string): () => string {
+  let count = 0;
+  return () => (++count === 1 ? place : `${place}+${count}`);
+}
+
+function checkNamesDiffer(written: readonly RateLimitOptions<unknown, unknown>[]): void {
+  const rules = written.flatMap<{ name?: string }>((options) => options.rules ?? [options]);
+  const names = rules.flatMap(({ name }) => name ?? []);
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated === undefined) return;
+  const fix = "Another decorator here has a rule of that name. Give each rule its own name.";
+  throw new OptionError(["name"], repeated, fix);
 }
 
 /** The stack leads to Nest's injector, and not to the decorator. */

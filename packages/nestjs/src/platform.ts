@@ -32,10 +32,10 @@ function express(app: Express): Platform {
   return {
     exchangeOf,
     read(request, context) {
-      if ("app" in request) return exchangeOf(request, {}, context);
+      if ("app" in request) return readOnly(exchangeOf(request, {}, context));
       const { headers, socket, method, url = "/" } = request as IncomingMessage;
       const fields = { headers, socket, method, url, originalUrl: url, baseUrl: "" };
-      return exchangeOf(Object.assign(Object.create(app.request), fields), {}, context);
+      return readOnly(exchangeOf(Object.assign(Object.create(app.request), fields), {}, context));
     },
     answer(exchange, outcome) {
       if ("body" in outcome) asJson<Response>(exchange).end(JSON.stringify(outcome.body));
@@ -59,11 +59,18 @@ function fastify(app: Record<symbol, unknown>): Platform {
   };
   return {
     exchangeOf,
-    read: (request, context) => exchangeOf("raw" in request ? request : wrap(request), {}, context),
+    read: (request, context) =>
+      readOnly(exchangeOf("raw" in request ? request : wrap(request), {}, context)),
     answer(exchange, outcome) {
       if ("body" in outcome) asJson<FastifyReply>(exchange).send(JSON.stringify(outcome.body));
     },
   };
+}
+
+/** Without a response there is no end to hear of. */
+function readOnly(exchange: NestExchange): NestExchange {
+  exchange.onClose = () => {};
+  return exchange;
 }
 
 /** Nest applies a handler's `@Header` before the late rules, and those describe another body. */

@@ -7,6 +7,8 @@ import { noRequest, type Transport } from "./transport.js";
 interface Request {
   headers?: object;
   socket?: Socket;
+  /** Where Express has mounted the GraphQL server. */
+  baseUrl?: string;
   /** Over graphql-ws, `req` is the connection, which holds the handshake here. */
   extra?: { request?: Request };
 }
@@ -36,6 +38,7 @@ export const GRAPHQL: Transport = {
     const request = candidates.find((each) => each?.socket !== undefined);
     return {
       request: request ?? { ...noRequest(), ...req },
+      path: request?.baseUrl || undefined,
       userHolders: [req, request, context, extra],
       decisionHolder: info,
       isGone: () => request?.socket?.destroyed === true,

@@ -1,8 +1,14 @@
-import { andThen, type MaybePromise, type Outcome } from "@headgate/core";
+import {
+  andThen,
+  type Checkpoint,
+  isPromise,
+  type MaybePromise,
+  type Outcome,
+} from "@headgate/core";
 import { type CallHandler, HttpException, IntrinsicException } from "@nestjs/common";
 import { type Observable, tap } from "rxjs";
 import type { Call } from "../call.js";
-import type { Checks } from "../checks.js";
+import type { Checks, NestExchange } from "../checks.js";
 import type { MessageExchange } from "./message-exchange.js";
 import type { Transport } from "./transport.js";
 
@@ -22,7 +28,7 @@ export class MessageCall implements Call {
 
   checkEarly(): MaybePromise<true> {
     const { exchange } = this;
-    return andThen(this.checks.message.early.check(exchange), (outcome) => {
+    return andThen(this.#check(this.checks.message.early), (outcome) => {
       if (
         outcome.action === "pass" &&
         this.checks.message.needsInterceptor &&
@@ -38,19 +44,36 @@ export class MessageCall implements Call {
     if (this.#hasCheckedLate || !this.checks.message.needsInterceptor) return true;
     this.#hasCheckedLate = true;
     clearTimeout(this.#guardTimer);
-    return andThen(this.checks.message.late.check(this.exchange), (outcome) => this.#obey(outcome));
+    return andThen(this.#check(this.checks.message.late), (outcome) => this.#obey(outcome));
   }
 
   handle(next: CallHandler): Observable<unknown> {
     const { exchange } = this;
     if (!exchange.hasListeners) return next.handle();
+    // If the client went during the check, Nest never subscribes, and so never runs the handler.
+    const abandon = setImmediate(() => exchange.close(undefined));
     return next.handle().pipe(
       tap({
+        subscribe: () => clearImmediate(abandon),
         complete: () => exchange.close(200),
         error: (error) => exchange.close(this.#statusOf(error)),
         unsubscribe: () => exchange.close(undefined),
       }),
     );
+  }
+
+  /** A function that throws ends the call, and the rules before it may hold slots. */
+  #check(checkpoint: Checkpoint<NestExchange>): MaybePromise<Outcome> {
+    const fail = (error: unknown): never => {
+      this.exchange.close(500);
+      throw error;
+    };
+    try {
+      const outcome = checkpoint.check(this.exchange);
+      return isPromise(outcome) ? outcome.then(undefined, fail) : outcome;
+    } catch (error) {
+      return fail(error);
+    }
   }
 
   #statusOf(error: unknown): number {

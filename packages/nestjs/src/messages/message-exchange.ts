@@ -71,7 +71,9 @@ export class MessageExchange implements NestExchange {
   }
 
   target(): string {
-    return this.#http.target();
+    const { path } = this.#sender;
+    const target = this.#http.target();
+    return path === undefined ? target : target.replace(/^[^?]*/, () => path);
   }
 
   routedPath(): undefined {}

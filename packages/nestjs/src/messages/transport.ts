@@ -4,6 +4,8 @@ import type { RefusalBody } from "@headgate/core";
 export interface Sender {
   /** The HTTP request, or the handshake of the socket. */
   readonly request: object;
+  /** The endpoint's own path, where it also answers at others that a client could choose. */
+  readonly path: string | undefined;
   /** Where authentication may have left the user, the likeliest first. */
   readonly userHolders: readonly unknown[];
   /** What gets `rateLimit`, beside the request. */
@@ -22,5 +24,5 @@ export interface Transport {
 
 /** For a call that came by no request. All of these share one address. */
 export function noRequest(): object {
-  return { headers: {}, socket: {} };
+  return { method: "GET", url: "/", headers: {}, socket: {} };
 }
