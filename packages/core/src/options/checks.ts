@@ -1,5 +1,5 @@
 import { closest, distance } from "fastest-levenshtein";
-import { FOREIGN_NAMES } from "./foreign-names.js";
+import { adviceFor } from "./foreign-names.js";
 import { OptionError, type OptionPath } from "./option-error.js";
 
 /** The highest limit or cost: 15 digits, as in the IETF fields, and exact as a double. */
@@ -33,9 +33,20 @@ export function checkOptionNames(
   }
   for (const name of Object.keys(options)) {
     if (known.includes(name)) continue;
-    const fix = FOREIGN_NAMES.get(name) ?? suggest(name, known);
-    throw new OptionError([...path, name], options[name], `There is no such option here. ${fix}`);
+    const fix = adviceFor(name, known) ?? suggest(name, known);
+    const fixes = ["There is no such option here.", fix, ...furtherAdvice(options, known, fix)];
+    throw new OptionError([...path, name], options[name], fixes.join(" "));
   }
+}
+
+/** Options pasted from another limiter are all explained at once, not one for each restart. */
+function furtherAdvice(options: object, known: readonly string[], given: string): string[] {
+  const namesByFix = new Map<string, string[]>();
+  for (const name of Object.keys(options)) {
+    const fix = known.includes(name) ? undefined : adviceFor(name, known);
+    if (fix && fix !== given) namesByFix.set(fix, [...(namesByFix.get(fix) ?? []), name]);
+  }
+  return [...namesByFix].map(([fix, names]) => `For ${names.join(" and ")}: ${fix}`);
 }
 
 export function checkChoice<T extends string>(
@@ -59,6 +70,9 @@ export function checkWholeNumber(
 ): number {
   if (isCount(value) && value >= lowest && value <= highest) return value;
   const range = `Use a whole number from ${lowest} to ${highest.toLocaleString("en-US")}.`;
+  if (Number.isNaN(value)) {
+    throw new OptionError(path, value, `Is an environment variable unset or misspelt? ${range}`);
+  }
   const isNumberAsText = typeof value === "string" && /^\s*\d+\s*$/.test(value);
   const fix = isNumberAsText ? "That is text. Convert it with Number(…)." : range;
   throw new OptionError(path, value, fix);

@@ -1,53 +1,90 @@
-const WINDOW = 'Use window, with a unit: window: "1m".';
-const KEY = 'Use key, such as key: "user" or a function of the request.';
-const STORE = "Use store: redisStore({ client }), from headgate/redis.";
-const ON_REFUSED = "Use onRefused(request, response, decision), or message for the text alone.";
-const OUTAGE = "Use the whenDown option of redisStore.";
-const HEADERS = 'Use headers, such as headers: ["x-ratelimit", "ietf-draft-10"], or false.';
-const NAME = "Use name on the rule, or prefix on redisStore.";
-const BLOCK = 'Use blockFor, with a unit: blockFor: "1h".';
+/** `fix` is offered for any of `names`, but only where `option` exists. */
+type Advice = readonly [option: string, names: string, fix: string];
 
-/** What other limiters call our options, and what to write here. */
-export const FOREIGN_NAMES: ReadonlyMap<string, string> = new Map(
-  Object.entries({
-    max: "Use limit.",
-    points: "Use limit.",
-    burst: "Use capacity.",
-    throttlers: "Use rules.",
-    windowMs: WINDOW,
-    timeWindow: WINDOW,
-    ttl: WINDOW,
-    duration: WINDOW,
-    keyGenerator: KEY,
-    getTracker: KEY,
-    generateKey: KEY,
-    id: KEY,
-    redis: STORE,
-    storeClient: STORE,
-    storage: STORE,
-    driver: STORE,
-    db: STORE,
-    handler: ON_REFUSED,
-    errorResponseBuilder: ON_REFUSED,
-    statusCode: ON_REFUSED,
-    errorMessage: "Use message.",
-    skipOnError: OUTAGE,
-    passOnStoreError: OUTAGE,
-    insuranceLimiter: OUTAGE,
-    standardHeaders: HEADERS,
-    legacyHeaders: HEADERS,
-    enableDraftSpec: HEADERS,
-    disableHeader: HEADERS,
-    keyPrefix: NAME,
-    nameSpace: NAME,
-    namespace: NAME,
-    blockDuration: BLOCK,
-    ban: BLOCK,
-    skipIf: "Use skip.",
-    whitelist: "Use allowList for addresses, or skip for a function.",
-    skipSuccessfulRequests: 'Use count: "failures".',
-    skipFailedRequests: 'Use count: "successes".',
-    execEvenly: 'Use algorithm: "leaky-bucket".',
-    hook: 'Use phase: "early" or "late".',
-  }),
-);
+/** What other limiters call our options, and what to write here. The first row that fits wins. */
+const ADVICE: readonly Advice[] = [
+  ["limit", "max points", "Use limit."],
+  ["cost", "points weight", "Use cost."],
+  ["capacity", "burst", "Use capacity."],
+  ["window", "windowMs timeWindow ttl duration", 'Use window, with a unit: window: "1m".'],
+  ["algorithm", "execEvenly execEvenlyMinDelayMs", 'Use algorithm: "leaky-bucket".'],
+  [
+    "blockFor",
+    "blockDuration blockOnConsumed ban continueExceeding exponentialBackoff",
+    'Use blockFor, with a unit: blockFor: "1h".',
+  ],
+  ["name", "identifier groupId", "Use name. Rules with one name share a quota."],
+  [
+    "name",
+    "prefix keyPrefix nameSpace namespace",
+    "Use name on the rule, or prefix on redisStore.",
+  ],
+  ["rules", "throttlers", "Use rules."],
+  [
+    "key",
+    "keyGenerator getTracker generateKey id",
+    'Use key, such as key: "user" or a function of the request.',
+  ],
+  ["rules", "key keyGenerator", "Give the key to each call: consume(key)."],
+  ["ipv6Subnet", "ipv6SubnetPrefix", "Use ipv6Subnet."],
+  ["count", "skipSuccessfulRequests", 'Use count: "failures".'],
+  ["count", "skipFailedRequests", 'Use count: "successes".'],
+  ["count", "requestWasSuccessful", "Use count, with a function of the status."],
+  ["skip", "skipIf ignoreUserAgents", "Use skip, with a function of the request."],
+  [
+    "when",
+    "skipIf ignoreUserAgents",
+    "Use when, with a function that is true if the rule applies.",
+  ],
+  ["allowList", "whitelist", "Use allowList for addresses, or skip for a function."],
+  ["allowList", "blacklist", "Use a rule with when and limit: 0."],
+  ["phase", "hook", 'Use phase: "early" or "late".'],
+  ["phase", "global", "Remove it. To limit only some routes, register the plugin without a rule."],
+  ["message", "errorMessage", "Use message."],
+  [
+    "onRefused",
+    "handler errorResponseBuilder statusCode status throw",
+    "Use onRefused(request, response, decision), or message for the text alone.",
+  ],
+  [
+    "onDecision",
+    "onLimitReached onLimited onExceeding onExceeded onBanReach",
+    "Use onDecision, and read decision.allowed.",
+  ],
+  [
+    "headers",
+    "standardHeaders legacyHeaders enableDraftSpec addHeaders addHeadersOnExceeding " +
+      "disableHeader setHeaders",
+    'Use headers, such as headers: ["x-ratelimit", "ietf-draft-10"], or false.',
+  ],
+  ["retryJitter", "retryAfter", "Remove it. Retry-After is the real wait; retryJitter adds to it."],
+  ["headers", "requestPropertyName", "Remove it. The decision is always on request.rateLimit."],
+  ["headers", "validate", "Remove it. Options are always checked, and warnings go to logger."],
+  [
+    "store",
+    "redis storeClient storage driver db",
+    "Use store: redisStore({ client }), from headgate/redis. For memory, remove it.",
+  ],
+  ["store", "cache", "Use store: memoryStore({ maxKeys })."],
+  [
+    "store",
+    "skipOnError passOnStoreError insuranceLimiter rejectIfRedisNotReady",
+    "Use the whenDown option of redisStore.",
+  ],
+  [
+    "store",
+    "inMemoryBlockOnConsumed inMemoryBlockDuration",
+    "Remove it. redisStore refuses a client that is over its limit from memory.",
+  ],
+  ["maxKeys", "max cache", "Use maxKeys."],
+  ["client", "sendCommand storeClient redis db", "Give an ioredis client as client, or use url."],
+  ["url", "host port", 'Use url: "redis://host:6379", or give an ioredis client as client.'],
+  ["prefix", "keyPrefix nameSpace namespace", "Use prefix."],
+];
+
+/** What to write for another limiter's option, in a place that takes the `known` options. */
+export function adviceFor(name: string, known: readonly string[]): string | undefined {
+  const fits = ([option, names]: Advice): boolean =>
+    known.includes(option) && names.split(" ").includes(name);
+  return ADVICE.find(fits)?.[2];
+}

@@ -11,6 +11,8 @@ it("names the option, the value and the fix", () => {
 
 it.each([
   [["overrides", "key_hunter2", "limit"], -1],
+  [["rules", 0, "overrides"], "key_hunter2"],
+  [["overrides", "premium", "limit"], "key_hunter2"],
   [["password"], "hunter2"],
   [["url"], "redis://user:hunter2@localhost:6379"],
   [["url"], "redis://user:p@hunter2@localhost:6379"],

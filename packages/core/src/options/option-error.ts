@@ -11,9 +11,7 @@ export class OptionError extends TypeError {
   readonly #path: OptionPath;
 
   constructor(path: OptionPath, value: unknown, fix: string) {
-    const name = showPath(path);
-    const isSecret = /password|secret/i.test(String(path.at(-1)));
-    super(`headgate: ${name} is ${isSecret ? "set" : showValue(value)}. ${fix}`);
+    super(`headgate: ${showPath(path)} is ${showValueAt(path, value)}. ${fix}`);
     this.fix = fix;
     this.#path = path;
   }
@@ -24,14 +22,29 @@ export class OptionError extends TypeError {
 }
 
 const LONGEST_SHOWN = 80;
+const SHOWN_OF_KEY = 4;
 
 function showPath(path: OptionPath): string {
   const steps = path.map((step, index) => {
     if (typeof step === "number") return `[${step}]`;
-    if (path[index - 1] === "overrides") return `[${showValue(`${step.slice(0, 4)}…`)}]`;
+    if (path[index - 1] === "overrides") return `[${showStart(step)}]`;
     return `${index === 0 ? "" : "."}${JSON.stringify(step).slice(1, -1)}`;
   });
   return steps.join("") || "the options argument";
+}
+
+function showValueAt(path: OptionPath, value: unknown): string {
+  if (/password|secret/i.test(String(path.at(-1)))) return "set";
+  // Text in the place of the overrides, or of one's limit, is likely to be an API key.
+  const mayBeKey =
+    path.at(-1) === "overrides" || (path.at(-3) === "overrides" && path.at(-1) === "limit");
+  return mayBeKey && typeof value === "string" && value.length > SHOWN_OF_KEY
+    ? showStart(value)
+    : showValue(value);
+}
+
+function showStart(key: string): string {
+  return showValue(`${key.slice(0, SHOWN_OF_KEY)}…`);
 }
 
 function showValue(value: unknown): string {

@@ -1,4 +1,4 @@
-import { checkOptionNames } from "./checks.js";
+import { checkOptionNames, isObject } from "./checks.js";
 import { OptionError, type OptionPath } from "./option-error.js";
 
 export interface WrittenRule<T> {
@@ -12,7 +12,12 @@ export function listRules<T>(
   ruleNames: readonly string[],
   sharedNames: readonly string[],
 ): WrittenRule<T>[] {
-  checkOptionNames(options, [...new Set([...ruleNames, "rules", ...sharedNames])], []);
+  const names = [...new Set([...ruleNames, "rules", ...sharedNames])];
+  if (isObject(options)) {
+    checkNotFromFramework(options);
+    checkNoRuleUnderItsName(options, names);
+  }
+  checkOptionNames(options, names, []);
   const { rules } = options as { rules?: unknown };
   const inline = Object.entries(options).filter(
     ([name, value]) => value !== undefined && name !== "rules" && !sharedNames.includes(name),
@@ -26,6 +31,12 @@ export function listRules<T>(
   }
   if (!Array.isArray(rules)) throw new OptionError(["rules"], rules, "Give a list of rules.");
   return rules.map((rule, index) => {
+    const shared = sharedNames.find((name) => !ruleNames.includes(name) && rule?.[name]);
+    if (shared !== undefined) {
+      const fix = "That option serves all of a limiter's rules. Move it out, beside rules.";
+      const forOneRule = shared === "skip" ? " For one rule, use when." : "";
+      throw new OptionError(["rules", index, shared], rule[shared], fix + forOneRule);
+    }
     checkOptionNames(rule, ruleNames, ["rules", index]);
     return { options: rule, path: ["rules", index] };
   });
@@ -34,4 +45,28 @@ export function listRules<T>(
 export function missingRules(): OptionError {
   const fix = 'Give a rule, such as { limit: 100, window: "1m" }, or a list under rules.';
   return new OptionError(["limit"], undefined, fix);
+}
+
+/** A framework that is handed `rateLimit` itself calls it with a request, a context or the app. */
+function checkNotFromFramework(options: Record<string, unknown>): void {
+  if ("rawHeaders" in Object(options.req ?? options)) {
+    const fix =
+      "It is a request, so rateLimit was mounted without being called. " +
+      'Write app.use(rateLimit({ limit: 100, window: "1m" })).';
+    throw new OptionError([], options, fix);
+  }
+  if ("addHook" in options) {
+    const fix = 'It is a Fastify app. Import rateLimit from "headgate/fastify".';
+    throw new OptionError([], options, fix);
+  }
+}
+
+/** Nest's throttler writes `{ default: { limit, ttl } }`. */
+function checkNoRuleUnderItsName(options: Record<string, unknown>, known: string[]): void {
+  for (const [name, value] of Object.entries(options)) {
+    if (known.includes(name) || !isObject(value) || !("limit" in value)) continue;
+    const fix =
+      'Write the rule directly, as { name, limit: 5, window: "1m" }, or list it in rules.';
+    throw new OptionError([name], value, fix);
+  }
 }

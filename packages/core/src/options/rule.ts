@@ -109,6 +109,11 @@ export class Rule<Args extends unknown[] = [key: string]> implements ChargedRule
     if (!isObject(overrides) || overrides instanceof Map) {
       throw new OptionError(path, overrides, "Give a plain object of key: limit.");
     }
+    // Whoever sent the text "undefined" as their key would get the plan.
+    if (Object.hasOwn(overrides, "undefined") || Object.hasOwn(overrides, "")) {
+      const fix = 'One of its keys is empty or "undefined". Set the variable that gives that key.';
+      throw new OptionError(path, overrides, fix);
+    }
     return new Map(
       Object.entries(overrides).map(([key, plan]) => [key, this.#parsePlan(plan, [...path, key])]),
     );

@@ -5,7 +5,7 @@ import { OptionError } from "./option-error.js";
 
 export interface ServiceOptions {
   /** Where usage is kept. Default: a new memory store. */
-  store?: Store;
+  store?: Store | undefined;
   /** Where warnings go. Default `console`. */
   logger?: Logger;
 }
