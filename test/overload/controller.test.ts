@@ -46,6 +46,13 @@ test("the limit comes back whole after a service has stood still", () => {
   expect(rows[29]).toMatchObject({ limit: 1600, refused: 0 });
 });
 
+test("a small service, whose rounds are long, is soon used in full again", () => {
+  const small = { serviceMs: 100, targetMs: 300, offered: () => 60, seconds: 75 };
+  const workers = (second) => (second >= 30 && second < 50 ? 1 : 2);
+  const rows = run({ ...small, workers, rule: { ...rule, limit: 80 } }).slice(65);
+  expect(rows.reduce((sum, row) => sum + row.timely, 0)).toBeGreaterThanOrEqual(0.85 * 20 * 10);
+});
+
 test("a trickle of slow requests cuts nothing", () => {
   const rows = run({ rule, seconds: 20, serviceMs: 400, offered: () => 3 });
   expect(rows.filter((row) => row.limit !== 0 && row.limit !== 1600)).toEqual([]);

@@ -23,6 +23,8 @@ export class LatencyController implements RequestWatcher {
   #multiplier = 1;
   #inFlight = 0;
   #loopLag = 0;
+  /** Rounds in a row with no sign of a queue. Each makes the next rise bolder. */
+  #calmRounds = 0;
 
   #roundStart = performance.now();
   #admitted = 0;
@@ -73,11 +75,13 @@ export class LatencyController implements RequestWatcher {
     }
     if (this.#multiplier === 1 && latency <= this.#target) return 1;
 
-    const slack = AIM * this.#target - latency;
+    const isCalm = latency < this.#target / 2;
+    this.#calmRounds = isCalm ? this.#calmRounds + 1 : 0;
+    const slack = (AIM * this.#target - latency) * Math.max(1, this.#calmRounds);
     const wanted =
       this.#finished * Math.max(SLOWEST_DRAIN, 1 + slack / (2 * Math.max(elapsed, this.#roundMs)));
     const change = wanted / Math.max(1, this.#admitted);
-    const lowest = latency < this.#target / 2 ? 1 : DEEPEST_CUT;
+    const lowest = isCalm ? 1 : DEEPEST_CUT;
     return Math.min(STEEPEST_RISE, Math.max(lowest, change));
   }
 
