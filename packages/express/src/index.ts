@@ -29,6 +29,9 @@ export interface RateLimitMiddleware extends Controls<IncomingMessage> {
   (request: IncomingMessage, response: ServerResponse, next: NextFunction): void;
 }
 
+const WRONG_FRAMEWORK =
+  'headgate: This limiter is for Express. In Koa, import rateLimit from "headgate/koa".';
+
 /**
  * Limits the requests that pass through it.
  *
@@ -41,6 +44,7 @@ export function rateLimit<Req extends IncomingMessage = Request>(
   const limiter = createHttpLimiter(options as HttpOptions<unknown, Response>);
 
   const middleware = (request: Request, response: Response, next: NextFunction): void => {
+    if (typeof next !== "function") throw new TypeError(WRONG_FRAMEWORK);
     const done = andThen(limiter.check(new ExpressExchange(request, response)), (outcome) => {
       if (outcome.action === "pass") next();
       // A time-out may have answered while the store was being asked.
@@ -57,3 +61,5 @@ export function rateLimit<Req extends IncomingMessage = Request>(
   );
   return Object.assign(middleware, controls) as RateLimitMiddleware;
 }
+
+export default rateLimit;

@@ -25,6 +25,11 @@ declare module "fastify" {
 }
 
 async function plugin(fastify: FastifyInstance, options: RateLimitOptions): Promise<void> {
+  if (options === undefined) {
+    throw new TypeError(
+      "headgate: Do not call the plugin. Write app.register(rateLimit, options).",
+    );
+  }
   if (isRegistered(fastify, options)) return;
   const registration = new Registration(fastify, options);
   fastify.addHook("onRequest", registration.onRequest);
@@ -58,3 +63,5 @@ export const rateLimit: FastifyPluginAsync<RateLimitOptions> = fastifyPlugin(plu
   name: "headgate",
   fastify: "5.x",
 });
+
+export default rateLimit;

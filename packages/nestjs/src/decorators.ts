@@ -14,7 +14,13 @@ import type { RateLimitOptions, RateLimitRequest, RateLimitResponse } from "./op
  */
 export function RateLimit<Req = RateLimitRequest, Res = RateLimitResponse>(
   options: RateLimitOptions<Req, Res>,
+  ...unexpected: []
 ): ClassDecorator & MethodDecorator {
+  // Without its parentheses, the decorator is called with its target and would limit nothing.
+  if (typeof options === "function" || unexpected.length > 0) {
+    const fix = 'Write @RateLimit({ limit: 100, window: "1m" }), with one object of options.';
+    throw new OptionError(["RateLimit()"], options, fix);
+  }
   return decorator(options as Declaration);
 }
 
