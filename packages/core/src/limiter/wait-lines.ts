@@ -16,6 +16,8 @@ export interface Place {
 export interface Line<P> {
   readonly places: P[];
   cost: number;
+  /** When the deadlines of them all were last checked. */
+  checkedAt: number;
 }
 
 export function lineId(rule: string, key: string): string {
@@ -74,7 +76,7 @@ export class Lines<P extends Place> {
   }
 
   join(id: string, place: P): void {
-    const line = this.#lines.get(id) ?? { places: [], cost: 0 };
+    const line = this.#lines.get(id) ?? { places: [], cost: 0, checkedAt: -Infinity };
     this.#lines.set(id, line);
     const before = line.places.findLastIndex((other) => other.ticket < place.ticket);
     line.places.splice(before + 1, 0, place);

@@ -18,6 +18,9 @@ export const MOST_WAITING = 100_000;
  */
 const BOOK_AHEAD_MS = 20;
 
+/** A line that moves faster than this is checked this often, and not at each step: that is n². */
+const CHECK_LINE_MS = 50;
+
 export interface WaitRequest {
   readonly store: Store;
   readonly costs: ReadonlyMap<string, number>;
@@ -154,10 +157,15 @@ export class Waiter implements Place {
     this.#held = { id, charge, at: performance.now() };
     this.#standIn([id]);
     if (this.#moves === 1) this.#checkRoom(1);
-    const places = this.#lines.get(id)?.places ?? [];
-    if (places[0] !== this) this.#checkDeadline(this, id, 0);
+    const line = this.#lines.get(id);
+    const nextStep = this.#held.at + Math.max(charge.retryAfterMs, charge.delayMs);
+    if (line?.places[0] !== this || nextStep < line.checkedAt + CHECK_LINE_MS) {
+      this.#checkDeadline(this, id, 0);
+      return;
+    }
+    line.checkedAt = this.#held.at;
     let ahead = 0;
-    for (const place of places[0] === this ? [...places] : []) {
+    for (const place of [...line.places]) {
       place.#checkDeadline(this, id, ahead);
       if (this.#state === "over") return;
       if (place.#state !== "over") ahead += place.costs.get(id) ?? 0;
