@@ -1,5 +1,6 @@
 import { Usage } from "../algorithms/usage.js";
 import type { Charge } from "../store/charge.js";
+import { NO_SLOT } from "./key-index.js";
 import { rankOf, type Slots } from "./slots.js";
 import { detached, storedKey } from "./stored-key.js";
 import type { Table, Tables } from "./tables.js";
@@ -8,52 +9,55 @@ import type { Table, Tables } from "./tables.js";
 export class Cursor {
   readonly usage = new Usage();
 
-  readonly #slots: Slots;
-  readonly #tables: Tables;
-  #table: Table;
-  #blocks: Table;
-  #key = "";
-  #slot: number | undefined;
-  #dropsAtLoad = 0;
+  private readonly slots: Slots;
+  private readonly tables: Tables;
+  private table: Table;
+  private blocks: Table;
+  private key = "";
+  private slot = NO_SLOT;
+  private dropsAtLoad = 0;
 
   constructor(slots: Slots, tables: Tables) {
-    this.#slots = slots;
-    this.#tables = tables;
-    this.#table = this.#blocks = tables.blocks("");
+    this.slots = slots;
+    this.tables = tables;
+    this.table = this.blocks = tables.blocks("");
   }
 
   load({ rule, key, quota }: Charge): Usage {
     const { usage } = this;
-    if (this.#table.rule !== rule.name || this.#table.series !== quota.series) {
-      this.#table = this.#tables.usage(rule.name, quota.series);
-      this.#blocks = this.#tables.blocks(rule.name);
+    if (this.table.rule !== rule.name || this.table.series !== quota.series) {
+      this.table = this.tables.usage(rule.name, quota.series);
+      this.blocks = this.tables.blocks(rule.name);
     }
-    this.#key = storedKey(key);
-    this.#slot = this.#table.slots.get(this.#key);
-    this.#dropsAtLoad = this.#slots.drops;
-    if (this.#slot === undefined) usage.expiresAt = -Infinity;
-    else this.#slots.read(this.#slot, usage);
-    usage.blockedUntil = this.#blocks.slots.size === 0 ? -Infinity : this.#blockedUntil();
+    this.key = storedKey(key);
+    this.slot = this.slots.find(this.table, this.key);
+    this.dropsAtLoad = this.slots.drops;
+    if (this.slot === NO_SLOT) usage.expiresAt = -Infinity;
+    else this.slots.read(this.slot, usage);
+    usage.blockedUntil = this.blocks.size === 0 ? -Infinity : this.blockedUntil();
     return usage;
   }
 
   save(charge: Charge, now: number): void {
-    const slot = this.#currentSlot() ?? this.#slots.allocate(this.#table, detached(this.#key), now);
-    this.#slots.write(slot, this.usage, rankOf(this.usage.counted, charge.quota.capacity));
+    let slot = this.currentSlot();
+    if (slot === NO_SLOT) slot = this.slots.allocate(this.table, detached(this.key), now);
+    this.slots.write(slot, this.usage, rankOf(this.usage.counted, charge.quota.capacity));
   }
 
   setRank(rank: number): void {
-    const slot = this.#currentSlot();
-    if (slot !== undefined) this.#slots.setRank(slot, rank);
+    const slot = this.currentSlot();
+    if (slot !== NO_SLOT) this.slots.setRank(slot, rank);
   }
 
-  #blockedUntil(): number {
-    const slot = this.#blocks.slots.get(this.#key);
-    return slot === undefined ? -Infinity : this.#slots.expiryOf(slot);
+  private blockedUntil(): number {
+    const slot = this.slots.find(this.blocks, this.key);
+    return slot === NO_SLOT ? -Infinity : this.slots.expiryOf(slot);
   }
 
   /** Making room for an earlier charge of the same call may have dropped this one's key. */
-  #currentSlot(): number | undefined {
-    return this.#dropsAtLoad === this.#slots.drops ? this.#slot : this.#table.slots.get(this.#key);
+  private currentSlot(): number {
+    return this.dropsAtLoad === this.slots.drops
+      ? this.slot
+      : this.slots.find(this.table, this.key);
   }
 }

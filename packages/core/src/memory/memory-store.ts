@@ -5,6 +5,7 @@ import { correct, judge, renew, report, spend, startBlock } from "../store/accou
 import { type Charge, stopsCall } from "../store/charge.js";
 import type { Correction, Store } from "../store/store.js";
 import { Cursor } from "./cursor.js";
+import { NO_SLOT } from "./key-index.js";
 import { REFUSED_RANK, Slots } from "./slots.js";
 import { detached, storedKey } from "./stored-key.js";
 import { Tables } from "./tables.js";
@@ -16,7 +17,7 @@ export interface MemoryStoreOptions {
   clock?: () => number;
 }
 
-/** The most entries that a JavaScript Map can hold. */
+/** About a gigabyte, before the keys' own text. */
 const HIGHEST_MAX_KEYS = 2 ** 24;
 
 /**
@@ -103,8 +104,8 @@ export class MemoryStore implements Store {
   reset(rule: string, key: string): void {
     const stored = storedKey(key);
     for (const table of this.#tables.ofRule(rule)) {
-      const slot = table.slots.get(stored);
-      if (slot !== undefined) this.#slots.drop(slot);
+      const slot = this.#slots.find(table, stored);
+      if (slot !== NO_SLOT) this.#slots.drop(slot);
     }
   }
 
@@ -136,7 +137,8 @@ export class MemoryStore implements Store {
   #saveBlock(rule: string, key: string, until: number, now: number): void {
     const blocks = this.#tables.blocks(rule);
     const stored = storedKey(key);
-    const slot = blocks.slots.get(stored) ?? this.#slots.allocate(blocks, detached(stored), now);
+    let slot = this.#slots.find(blocks, stored);
+    if (slot === NO_SLOT) slot = this.#slots.allocate(blocks, detached(stored), now);
     this.#slots.write(slot, Object.assign(new Usage(), { expiresAt: until }), REFUSED_RANK);
   }
 }

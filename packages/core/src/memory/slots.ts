@@ -1,5 +1,6 @@
 import type { Usage } from "../algorithms/usage.js";
-import { PAGE_BITS, PAGE_SIZE, Page } from "./page.js";
+import { KeyIndex } from "./key-index.js";
+import { PAGE_BITS, PAGE_SIZE, Page, ROW_MASK } from "./page.js";
 import type { Table, Tables } from "./tables.js";
 
 // A full store gives up the key of lowest rank. Ranks 1 to 101 are 0% to 100% of a quota used.
@@ -10,7 +11,6 @@ export function rankOf(used: number, capacity: number): number {
   return used >= capacity ? 101 : 1 + Math.floor((100 * used) / capacity);
 }
 
-const ROW_MASK = PAGE_SIZE - 1;
 /** Bounds the pause of one sweep. The next goes on where it stopped. */
 const MOST_PAGES_PER_SWEEP = 64;
 /** While there is room, an expired key keeps its slot this long, since many come straight back. */
@@ -24,93 +24,102 @@ export class Slots {
   /** Keys dropped for any reason. A slot number is good only while this stays the same. */
   drops = 0;
 
-  readonly #maxKeys: number;
-  readonly #tables: Tables;
-  readonly #pages: Page[] = [];
-  readonly #free: number[] = [];
-  readonly #keysByRank = new Int32Array(REFUSED_RANK + 1);
-  #nextPageToSweep = 0;
-  #lastEvicted = -1;
+  private readonly maxKeys: number;
+  private readonly tables: Tables;
+  private readonly pages: Page[] = [];
+  private readonly index = new KeyIndex(this.pages);
+  private readonly free: number[] = [];
+  private readonly keysByRank = new Int32Array(REFUSED_RANK + 1);
+  private nextPageToSweep = 0;
+  private lastEvicted = -1;
 
   constructor(maxKeys: number, tables: Tables) {
-    this.#maxKeys = maxKeys;
-    this.#tables = tables;
+    this.maxKeys = maxKeys;
+    this.tables = tables;
+  }
+
+  /** `NO_SLOT` if the key has none. */
+  find(table: Table, key: string): number {
+    return this.index.find(table.id, key);
   }
 
   read(slot: number, usage: Usage): void {
-    this.#pages[slot >> PAGE_BITS].read(slot & ROW_MASK, usage);
+    this.pages[slot >> PAGE_BITS].read(slot & ROW_MASK, usage);
   }
 
   write(slot: number, usage: Usage, rank: number): void {
-    this.#pages[slot >> PAGE_BITS].write(slot & ROW_MASK, usage);
+    this.pages[slot >> PAGE_BITS].write(slot & ROW_MASK, usage);
     this.setRank(slot, rank);
   }
 
   expiryOf(slot: number): number {
-    return this.#pages[slot >> PAGE_BITS].expiryOf(slot & ROW_MASK);
+    return this.pages[slot >> PAGE_BITS].expiryOf(slot & ROW_MASK);
   }
 
   setRank(slot: number, rank: number): void {
-    const { ranks } = this.#pages[slot >> PAGE_BITS];
+    const { ranks } = this.pages[slot >> PAGE_BITS];
     const previous = ranks[slot & ROW_MASK];
     if (rank === previous) return;
-    this.#keysByRank[previous]--;
-    this.#keysByRank[rank]++;
+    this.keysByRank[previous]--;
+    this.keysByRank[rank]++;
     ranks[slot & ROW_MASK] = rank;
   }
 
   /** Gives a slot to a key that has none. The caller writes its usage. */
   allocate(table: Table, key: string, now: number): number {
-    if (this.#free.length === 0) this.#makeRoom(now);
-    const slot = this.#free.pop() as number;
-    const page = this.#pages[slot >> PAGE_BITS];
+    if (this.free.length === 0) this.makeRoom(now);
+    const slot = this.free.pop() as number;
+    const page = this.pages[slot >> PAGE_BITS];
     page.keys[slot & ROW_MASK] = key;
     page.tableIds[slot & ROW_MASK] = table.id;
-    table.slots.set(key, slot);
+    this.index.add(table.id, key, slot);
+    table.size++;
     this.size++;
     return slot;
   }
 
   drop(slot: number): void {
-    const page = this.#pages[slot >> PAGE_BITS];
+    const page = this.pages[slot >> PAGE_BITS];
     const row = slot & ROW_MASK;
-    this.#tables.byId[page.tableIds[row]].slots.delete(page.keys[row] as string);
+    const table = this.tables.byId[page.tableIds[row]];
+    this.index.remove(table.id, page.keys[row] as string, slot);
+    table.size--;
     page.clear(row);
     this.setRank(slot, FREE);
-    this.#free.push(slot);
+    this.free.push(slot);
     this.size--;
     this.drops++;
   }
 
-  #makeRoom(now: number): void {
-    const isFull = this.size === this.#maxKeys;
-    this.#sweep(isFull ? now : now - GRACE_MS);
-    if (this.#free.length > 0) return;
-    if (isFull) this.#evict();
-    else this.#addPage();
+  private makeRoom(now: number): void {
+    const isFull = this.size === this.maxKeys;
+    this.sweep(isFull ? now : now - GRACE_MS);
+    if (this.free.length > 0) return;
+    if (isFull) this.evict();
+    else this.addPage();
   }
 
-  #addPage(): void {
-    const first = this.#pages.length * PAGE_SIZE;
-    const end = Math.min(first + PAGE_SIZE, this.#maxKeys);
-    this.#pages.push(new Page());
-    for (let slot = end - 1; slot >= first; slot--) this.#free.push(slot);
+  private addPage(): void {
+    const first = this.pages.length * PAGE_SIZE;
+    const end = Math.min(first + PAGE_SIZE, this.maxKeys);
+    this.pages.push(new Page());
+    for (let slot = end - 1; slot >= first; slot--) this.free.push(slot);
   }
 
-  #sweep(cutoff: number): void {
-    const pages = this.#pages;
+  private sweep(cutoff: number): void {
+    const pages = this.pages;
     let swept = 0;
     for (let seen = 0; seen < pages.length; seen++) {
-      const index = this.#nextPageToSweep;
-      this.#nextPageToSweep = index + 1 === pages.length ? 0 : index + 1;
+      const index = this.nextPageToSweep;
+      this.nextPageToSweep = index + 1 === pages.length ? 0 : index + 1;
       if (pages[index].earliestExpiry > cutoff) continue;
-      this.#sweepPage(index, cutoff);
-      if (this.#free.length > 0 || ++swept === MOST_PAGES_PER_SWEEP) return;
+      this.sweepPage(index, cutoff);
+      if (this.free.length > 0 || ++swept === MOST_PAGES_PER_SWEEP) return;
     }
   }
 
-  #sweepPage(index: number, cutoff: number): void {
-    const page = this.#pages[index];
+  private sweepPage(index: number, cutoff: number): void {
+    const page = this.pages[index];
     let earliest = Infinity;
     for (let row = 0; row < PAGE_SIZE; row++) {
       if (page.ranks[row] === FREE) continue;
@@ -122,17 +131,17 @@ export class Slots {
   }
 
   /** Goes round the slots, so that among keys of equal rank the newest is dropped last. */
-  #evict(): void {
+  private evict(): void {
     let lowest = FREE + 1;
-    while (this.#keysByRank[lowest] === 0) lowest++;
-    let index = (this.#lastEvicted + 1) >> PAGE_BITS;
-    let row = this.#pages[index]?.ranks.indexOf(lowest, (this.#lastEvicted + 1) & ROW_MASK) ?? -1;
+    while (this.keysByRank[lowest] === 0) lowest++;
+    let index = (this.lastEvicted + 1) >> PAGE_BITS;
+    let row = this.pages[index]?.ranks.indexOf(lowest, (this.lastEvicted + 1) & ROW_MASK) ?? -1;
     while (row === -1) {
-      index = index + 1 < this.#pages.length ? index + 1 : 0;
-      row = this.#pages[index].ranks.indexOf(lowest);
+      index = index + 1 < this.pages.length ? index + 1 : 0;
+      row = this.pages[index].ranks.indexOf(lowest);
     }
-    this.#lastEvicted = index * PAGE_SIZE + row;
-    this.drop(this.#lastEvicted);
+    this.lastEvicted = index * PAGE_SIZE + row;
+    this.drop(this.lastEvicted);
     this.evictions++;
   }
 }

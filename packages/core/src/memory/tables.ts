@@ -1,9 +1,9 @@
 const MOST_TABLES = 2 ** 16;
 const BLOCKS_SERIES = -1;
 
-/** Finds the slot of each key in one series of one rule. */
+/** The keys of one series of one rule. */
 export class Table {
-  readonly slots = new Map<string, number>();
+  size = 0;
 
   constructor(
     readonly id: number,
