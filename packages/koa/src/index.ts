@@ -1,8 +1,8 @@
 import {
+  andThen,
   type Controls,
   createHttpLimiter,
   type HttpOptions,
-  isPromise,
   type RateLimitInfo,
 } from "@headgate/core";
 import type {
@@ -36,6 +36,9 @@ export interface RateLimitMiddleware<State = DefaultState, Custom = DefaultConte
   (ctx: ParameterizedContext<State, Custom>, next: Next): Promise<void>;
 }
 
+const WRONG_FRAMEWORK =
+  'headgate: This limiter is for Koa. In Express, import rateLimit from "headgate/express".';
+
 /**
  * Limits the requests that pass through it.
  *
@@ -47,15 +50,20 @@ export function rateLimit<State = DefaultState, Custom = DefaultContext>(
 ): RateLimitMiddleware<State, Custom> {
   const limiter = createHttpLimiter(options as HttpOptions<Context, Context["response"]>);
 
-  const middleware: Middleware = async (ctx, next) => {
+  // Not async, which would cost an admitted request two more promises.
+  const middleware: Middleware = (ctx, next) => {
+    if (typeof next !== "function") throw new TypeError(WRONG_FRAMEWORK);
     const exchange = new KoaExchange(ctx);
     keepOnError(ctx, exchange.fields);
-    const checked = limiter.check(exchange);
-    const outcome = isPromise(checked) ? await checked : checked;
-    if (outcome.action === "pass") await next();
-    else if (outcome.action !== "stop") ctx.body = JSON.stringify(outcome.body);
+    const done = andThen(limiter.check(exchange), (outcome) => {
+      if (outcome.action === "pass") return next();
+      if (outcome.action !== "stop") ctx.body = JSON.stringify(outcome.body);
+    });
+    return Promise.resolve(done);
   };
 
   const controls = limiter.controls((ctx) => new KoaExchange(ctx));
   return Object.assign(middleware, controls) as RateLimitMiddleware<State, Custom>;
 }
+
+export default rateLimit;

@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Decision, decide } from "../limiter/decision.js";
-import { checkRuleNames, costFor, type PerRule } from "../limiter/per-rule.js";
+import { costFor, type PerRule } from "../limiter/per-rule.js";
 import { holdsSlots, settle } from "../limiter/settlement.js";
 import { isObject } from "../options/checks.js";
 import type { DegradationState } from "../overload/levels.js";
 import type { RequestWatcher } from "../overload/request-watch.js";
-import type { Charge } from "../store/charge.js";
-import { inBackground } from "../support/maybe-promise.js";
+import { inBackground, type MaybePromise } from "../support/maybe-promise.js";
 import type { AnyExchange } from "./exchange.js";
 import type { HttpCharge, HttpRule } from "./rules/http-rule.js";
 import type { Ruling } from "./scope.js";
@@ -35,8 +34,11 @@ const NONE: readonly never[] = [];
 
 export function visitOf(exchange: AnyExchange): Visit {
   const carrier = exchange.carrier as { [VISIT]?: Visit };
-  carrier[VISIT] ??= { charges: NONE, rulings: NONE };
-  return carrier[VISIT];
+  const known = carrier[VISIT];
+  if (known !== undefined) return known;
+  const visit = { charges: NONE, rulings: NONE };
+  carrier[VISIT] = visit;
+  return visit;
 }
 
 export function recordRuling(exchange: AnyExchange, ruling: Ruling): void {
@@ -88,12 +90,18 @@ export function cancel(charges: readonly HttpCharge[]): void {
   for (const charge of charges) {
     if (!charge.spent || holdsSlots(charge)) continue;
     charge.remaining = Math.min(charge.remaining + charge.cost, charge.quota.capacity);
-    const { store, warnings } = charge.rule.settings;
+    const { warnings } = charge.rule.settings;
     inBackground(
-      () => settle(store, charge.meter ? [charge, charge.meter] : [charge], () => 0),
+      () => settleCharge(charge, 0),
       (error) => warnings.failure("refund-failed", "A refund", error),
     );
   }
+}
+
+/** Replaces a charge, and its share in degradation's utilization, with the real cost. */
+export function settleCharge(charge: HttpCharge, cost: number | undefined): MaybePromise<void> {
+  const { meter, rule } = charge;
+  return settle(rule.settings.store, meter ? [charge, meter] : [charge], () => cost);
 }
 
 function infoOf(visit: Visit): RateLimitInfo {
@@ -105,22 +113,25 @@ function infoOf(visit: Visit): RateLimitInfo {
 /** Not async: a wrong cost throws in the handler, even one that does not await the result. */
 function settleRequest({ charges, rulings }: Visit, cost: PerRule<number>): Promise<void> {
   const rules = rulings.flatMap((ruling) => ruling.rules);
-  checkRuleNames(
-    cost,
-    rules.map((rule) => rule.name),
-    "cost",
-  );
+  if (isObject(cost)) warnOfUnknownRules(Object.keys(cost), rules);
   // Where the costed rule has not applied, its tokens must not land on a count of requests.
   const isForAll = isObject(cost) || rules.every((rule) => rule.cost === undefined);
-  const chosen = isForAll ? charges : charges.filter(({ rule }) => rule.cost !== undefined);
-  const costs = new Map<Charge, number | undefined>(
-    chosen.map((charge) => [
-      charge,
-      holdsSlots(charge) ? undefined : costFor(cost, charge.rule.name),
-    ]),
+  const chosen = charges.filter(
+    (each) => !holdsSlots(each) && (isForAll || each.rule.cost !== undefined),
   );
-  const settled = chosen.map((charge) =>
-    settle(charge.rule.settings.store, [charge], (each) => costs.get(each)),
+  const costs = chosen.map((charge) => costFor(cost, charge.rule.name));
+  return Promise.all(chosen.map((charge, index) => settleCharge(charge, costs[index]))).then(
+    () => {},
   );
-  return Promise.all(settled).then(() => {});
+}
+
+/** Not an error: switching a rule off must not break the handler that settles it. */
+function warnOfUnknownRules(given: readonly string[], rules: readonly HttpRule[]): void {
+  const names = rules.map((rule) => rule.name);
+  const unknown = given.find((name) => !names.includes(name));
+  if (unknown === undefined) return;
+  rules[0]?.settings.warnings.once(
+    "unknown-rule",
+    `settle names the rule ${JSON.stringify(unknown)}, but this request's are: ${names.join(", ")}.`,
+  );
 }

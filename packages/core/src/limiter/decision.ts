@@ -75,13 +75,16 @@ export function shownLimit({ quota }: Charge): number {
 }
 
 function addRules(decision: Decision, charges: readonly Charge[]): void {
-  decision.rules = charges.map(describe);
-  for (const charge of charges) {
+  const rules = new Array<RuleDecision>(charges.length);
+  for (let i = 0; i < charges.length; i++) {
+    const charge = charges[i];
+    rules[i] = describe(charge);
     decision.storeDown ||= charge.storeDown;
     if (decision.allowed && !charge.rule.shadow && charge.delayMs > decision.delayMs) {
       decision.delayMs = charge.delayMs;
     }
   }
+  decision.rules = rules;
 }
 
 function isTighter(charge: Charge, other: Charge): boolean {

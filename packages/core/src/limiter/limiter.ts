@@ -65,10 +65,16 @@ export class Limiter {
   }
 
   /** Decides and charges. A refusal is a value, never a rejection, and this never sleeps. */
-  async consume(key: PerRule<Key>, options?: ConsumeOptions): Promise<Decision> {
-    // No `await` here: merely having one makes every call allocate a frame to suspend.
-    const charges = this.#plan(key, options);
-    return Array.isArray(charges) ? this.#charge(charges) : this.#chargeOnce(charges);
+  consume(key: PerRule<Key>, options?: ConsumeOptions): Promise<Decision> {
+    // Not async, which would wrap a store's promise in another.
+    try {
+      const charges = this.#plan(key, options);
+      return Promise.resolve(
+        Array.isArray(charges) ? this.#charge(charges) : this.#chargeOnce(charges),
+      );
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   /** `consume` without a promise. Throws if the store or a limit function cannot answer at once. */
@@ -133,7 +139,7 @@ export class Limiter {
     if (typeof key !== "string") checkRuleNames(key, this.#names, "key");
     const rules = this.#rules;
     const first = rules.length === 1 ? chargeFor(rules[0], key, cost) : undefined;
-    // A list made at its final size is much cheaper than one that grows.
+    // One rule is the usual case, and needs no loop.
     if (first !== undefined) return isPromise(first) ? andThen(first, Array.of<Charge>) : [first];
     return chargesFor(rules, key, cost);
   }
@@ -189,8 +195,7 @@ function chargesFor(
   key: PerRule<Key>,
   cost: PerRule<number>,
 ): MaybePromise<Charge[]> {
-  const charges = mapInTurn(rules, (rule) => chargeFor(rule, key, cost));
-  return andThen(charges, (all) => all.filter((charge) => charge !== undefined));
+  return mapInTurn(rules, (rule) => chargeFor(rule, key, cost));
 }
 
 function chargeFor(

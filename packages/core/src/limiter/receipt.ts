@@ -3,7 +3,8 @@ import type { Decision } from "./decision.js";
 
 // A constructor that returns its argument lets a subclass add a private field to a plain object.
 // A WeakMap from decisions to charges would do the same at several times the cost of a decision.
-class Existing {
+// Extending null spares it the making of an object of its own.
+class Existing extends null {
   constructor(target: object) {
     // biome-ignore lint/correctness/noConstructorReturn: the point of this class
     return target;

@@ -13,6 +13,12 @@ it("stays synchronous until it meets a promise", async () => {
   await expect(mixed).resolves.toEqual([1, -2, 3]);
 });
 
+it("leaves out what maps to undefined, at once or later", async () => {
+  expect(mapInTurn([1, 2, 3], (n) => (n === 2 ? undefined : n))).toEqual([1, 3]);
+  const items = [undefined, 0, Promise.resolve(undefined), 1, undefined];
+  await expect(mapInTurn(items, (item) => item)).resolves.toEqual([0, 1]);
+});
+
 it("starts no later item once one has failed", async () => {
   const map = vi.fn(async () => fail());
   await expect(mapInTurn([1, 2], map)).rejects.toThrow("failed");

@@ -4,7 +4,9 @@
 export type MaybePromise<T> = T | PromiseLike<T>;
 
 export function isPromise<T>(value: MaybePromise<T>): value is PromiseLike<T> {
-  return typeof (value as PromiseLike<T> | undefined)?.then === "function";
+  // Values of every shape pass here, so V8 looks `then` up the slow way. Text and numbers skip that.
+  if (typeof value !== "object" && typeof value !== "function") return false;
+  return typeof (value as PromiseLike<T> | null)?.then === "function";
 }
 
 /** Calls `next` with the value: at once, unless it is a promise. */
@@ -15,20 +17,35 @@ export function andThen<T, R>(
   return isPromise(value) ? Promise.resolve(value).then(next) : next(value);
 }
 
-/** Maps one item at a time, so that a failure leaves no other promise to reject unheard. */
+/**
+ * Maps the items, and leaves out each result that is undefined. It takes one item at a time, so
+ * that a failure leaves no other promise to reject unheard.
+ */
 export function mapInTurn<T, R>(
   items: readonly T[],
-  map: (item: T) => MaybePromise<R>,
-  results: R[] = [],
+  map: (item: T) => MaybePromise<R | undefined>,
 ): MaybePromise<R[]> {
-  while (results.length < items.length) {
-    const result = map(items[results.length]);
-    if (isPromise(result)) {
-      return andThen(result, (value) => mapInTurn(items, map, [...results, value]));
-    }
-    results.push(result);
+  // A list made at its final size is much cheaper than one that grows.
+  const results = new Array<R>(items.length);
+  let count = 0;
+  for (let i = 0; i < items.length; i++) {
+    const result = map(items[i]);
+    if (isPromise(result)) return mapRest(results.slice(0, count), result, items.slice(i + 1), map);
+    if (result !== undefined) results[count++] = result;
   }
-  return results;
+  return count === items.length ? results : results.slice(0, count);
+}
+
+function mapRest<T, R>(
+  results: R[],
+  pending: PromiseLike<R | undefined>,
+  rest: readonly T[],
+  map: (item: T) => MaybePromise<R | undefined>,
+): MaybePromise<R[]> {
+  return andThen(pending, (result) => {
+    if (result !== undefined) results.push(result);
+    return andThen(mapInTurn(rest, map), (later) => [...results, ...later]);
+  });
 }
 
 /** Runs work that nobody waits for. Whether it throws or rejects, `onError` hears of it. */

@@ -1,7 +1,7 @@
 import type { AnyExchange } from "../exchange.js";
 import type { Pattern } from "./pattern.js";
 import { PatternTree } from "./pattern-tree.js";
-import { foldSegment, isUnreadable, readingsOf, spellingOf } from "./readings.js";
+import { foldSegment, isPathOf, isUnreadable, readingsOf, spellingOf } from "./readings.js";
 
 /** For `match`: finds every entry that the request could be routed by, maybe more than once. */
 export function lenientMatcher<T extends { readonly pattern: Pattern }>(
@@ -13,18 +13,21 @@ export function lenientMatcher<T extends { readonly pattern: Pattern }>(
     const folded = segments.filter((each) => each !== "").map((each) => each && foldSegment(each));
     tree.add(folded, isPrefix, entry);
   }
+  const collect = (target: string, found: T[]): void => {
+    if (isUnreadable(target)) found.push(...entries);
+    else for (const reading of readingsOf(target)) tree.collect(reading, foldSegment, found);
+  };
   return (exchange) => {
     const target = exchange.target();
-    const routed = exchange.routedPath() ?? target;
+    const routed = exchange.routedPath();
     const found: T[] = [];
-    for (const each of routed === target ? [target] : [target, routed]) {
-      if (isUnreadable(each)) found.push(...entries);
-      else for (const reading of readingsOf(each)) tree.collect(reading, foldSegment, found);
-    }
+    collect(target, found);
+    if (routed !== undefined && !isPathOf(routed, target)) collect(routed, found);
+    if (found.length === 0) return found;
     const method = exchange.method();
-    return found.filter(
-      ({ pattern }) => takes(pattern, method) || takes(pattern, routedMethod(method)),
-    );
+    const fits = ({ pattern }: T): boolean =>
+      takes(pattern, method) || takes(pattern, routedMethod(method));
+    return found.every(fits) ? found : found.filter(fits);
   };
 }
 

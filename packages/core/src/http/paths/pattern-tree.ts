@@ -19,9 +19,9 @@ export class PatternTree<T> {
     found: T[],
     depth = 0,
   ): void {
-    found.push(...this.#prefixed);
+    for (const value of this.#prefixed) found.push(value);
     if (depth === segments.length) {
-      found.push(...this.#ending);
+      for (const value of this.#ending) found.push(value);
       return;
     }
     if (this.#literals.size > 0) {

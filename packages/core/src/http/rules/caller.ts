@@ -4,7 +4,7 @@ import { groupAddress } from "../address/ip.js";
 import type { AnyExchange } from "../exchange.js";
 import type { RequestFunction } from "../options.js";
 import type { Settings } from "../settings.js";
-import { asClaims, type Claims, watchForLateClaims } from "./claims.js";
+import { asClaims, type Claims, isSignedIn, watchForLateClaims } from "./claims.js";
 
 /** Shared by all whose socket has no address, as on a Unix socket with no proxy trusted. */
 const NO_ADDRESS = "unknown";
@@ -36,9 +36,10 @@ export class Caller {
   }
 
   addressKey(): MaybePromise<string> {
-    return andThen(this.address(), (address) =>
-      address === undefined ? NO_ADDRESS : groupAddress(address, this.settings.ipv6Subnet),
-    );
+    const address = this.address();
+    const { ipv6Subnet } = this.settings;
+    if (typeof address === "string") return groupAddress(address, ipv6Subnet);
+    return andThen(address, (found) => (found ? groupAddress(found, ipv6Subnet) : NO_ADDRESS));
   }
 
   claims(): MaybePromise<Claims | undefined> {
@@ -51,7 +52,7 @@ export class Caller {
       const { authenticated } = this.settings.options;
       this.#isAuthenticated = authenticated
         ? andThen(this.ask(authenticated), Boolean)
-        : this.#hasListedKey(this) || this.claims();
+        : this.#hasListedKey(this) || andThen(this.claims(), isSignedIn);
     }
     return this.#isAuthenticated;
   }
@@ -59,6 +60,7 @@ export class Caller {
   /** Whether `skip` or `allowList` leaves the request uncounted. */
   isExempt(): MaybePromise<boolean> {
     const { skips, allowList } = this.settings;
+    if (skips === undefined && allowList === undefined) return false;
     return andThen(skips?.(this.exchange), (isSkipped) => {
       if (isSkipped || allowList === undefined) return Boolean(isSkipped);
       return andThen(
@@ -72,8 +74,7 @@ export class Caller {
   #readClaims(): MaybePromise<Claims | undefined> {
     const { user } = this.settings.options;
     if (user !== undefined) return andThen(this.ask(user), asClaims);
-    const claims = asClaims(this.exchange.user());
-    if (claims === undefined) watchForLateClaims(this.exchange, this.settings.warnings);
-    return claims;
+    watchForLateClaims(this.exchange, this.settings.warnings);
+    return asClaims(this.exchange.user());
   }
 }

@@ -122,6 +122,10 @@ export class HttpRule extends Rule<[request: unknown, context: unknown]> {
   }
 
   chargeFor(caller: Caller, key: FoundKey): MaybePromise<HttpCharge> {
+    const known = this.knownQuota(key.listed);
+    if (known !== undefined && typeof this.cost !== "function") {
+      return this.createCharge(key, known, this.cost ?? 1);
+    }
     return andThen(this.quotaFor(caller, key), (quota) =>
       andThen(this.#costOf(caller), (cost) => this.createCharge(key, quota, cost)),
     );

@@ -41,9 +41,7 @@ export class RequestKey {
   read(caller: Caller, matched: Pattern | undefined): MaybePromise<FoundKey | undefined> {
     if (this.parts.length === 1) return this.#readPart(this.parts[0], caller, matched);
     const found = mapInTurn(this.parts, (part) => this.#readPart(part, caller, matched));
-    return andThen(found, (keys) =>
-      keys.every((key) => key !== undefined) ? join(keys) : undefined,
-    );
+    return andThen(found, (keys) => (keys.length === this.parts.length ? join(keys) : undefined));
   }
 
   fromGiven(given: GivenKey, ipv6Subnet: number): FoundKey {
@@ -71,7 +69,9 @@ export class RequestKey {
     caller: Caller,
     matched: Pattern | undefined,
   ): MaybePromise<FoundKey | undefined> {
-    return andThen(part.read(caller, matched), (value) => {
+    const read = part.read(caller, matched);
+    if (typeof read === "string") return labelled(part, read);
+    return andThen(read, (value) => {
       if (typeof value === "string") return labelled(part, value);
       if (value === undefined && this.#skipsIfMissing) return undefined;
       if (value === UNCLEAR) {

@@ -49,13 +49,9 @@ export class RuleSet {
     const candidates = isDone ? matching.filter(({ rule }) => !isDone(rule)) : matching;
     if (candidates.length === 0) return [];
     const caller = this.callerOf(exchange);
-    return andThen(caller.isExempt(), (isExempt) => {
-      if (isExempt) return [];
-      const results = mapInTurn(candidates, ({ rule, pattern }) =>
-        andThen(rule.keyFor(caller, pattern), (key) => key && use(rule, key, caller)),
-      );
-      return andThen(results, (all) => all.filter((result) => result !== undefined));
-    });
+    const useRule = ({ rule, pattern }: Candidate): MaybePromise<T | undefined> =>
+      andThen(rule.keyFor(caller, pattern), (key) => key && use(rule, key, caller));
+    return andThen(caller.isExempt(), (is) => (is ? [] : mapInTurn(candidates, useRule)));
   }
 
   /** The first `match` entry that the request fits. */
@@ -71,10 +67,16 @@ export class RuleSet {
   #candidates(exchange: AnyExchange): readonly Candidate[] {
     const matched = this.#match?.(exchange);
     if (matched === undefined || matched.length === 0) return this.#everywhere;
-    return [...this.#everywhere, ...matched]
-      .sort((a, b) => a.order - b.order)
-      .filter(({ rule }, index, all) => rule !== all[index - 1]?.rule);
+    const all = this.#everywhere.length === 0 ? matched : [...this.#everywhere, ...matched];
+    // Sorting even two takes longer than a decision does.
+    if (all.every(followsAnotherRule)) return all;
+    return all.sort((a, b) => a.order - b.order).filter(followsAnotherRule);
   }
+}
+
+function followsAnotherRule(candidate: Candidate, index: number, all: Candidate[]): boolean {
+  if (index === 0) return true;
+  return all[index - 1].order < candidate.order && all[index - 1].rule !== candidate.rule;
 }
 
 /** One set for each of the settings among `rules`, outermost first. */
