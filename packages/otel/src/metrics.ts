@@ -1,12 +1,18 @@
 import type { Decision, MemoryStore, RuleDecision } from "@headgate/core";
-import type { Counter, Histogram, Meter } from "@opentelemetry/api";
+import type { Counter, Histogram, Meter, ObservableResult } from "@opentelemetry/api";
 
 const STORE_BUCKETS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1];
 const DELAY_BUCKETS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
 
+interface Tally {
+  allowed: number;
+  refused: number;
+}
+
 /** Headgate's instruments. Their only labels are rule names and fixed words, never a client's key. */
 export class Metrics {
-  readonly #decisions: Counter;
+  readonly #enforced = new Map<string, Tally>();
+  readonly #shadowed = new Map<string, Tally>();
   readonly #delays: Histogram;
   readonly #storeDuration: Histogram;
   readonly #storeFailures: Counter;
@@ -14,9 +20,15 @@ export class Metrics {
   #degradationLevel: number | undefined;
 
   constructor(meter: Meter, memoryStores: ReadonlySet<MemoryStore>) {
-    this.#decisions = meter.createCounter("headgate.decisions", {
-      description: "Decisions, by rule and outcome",
-    });
+    // Tallied here and read at collection: a plain counter would hash its labels on every request.
+    meter
+      .createObservableCounter("headgate.decisions", {
+        description: "Decisions, by rule and outcome",
+      })
+      .addCallback((result) => {
+        observeTallies(result, this.#enforced, false);
+        observeTallies(result, this.#shadowed, true);
+      });
     this.#delays = meter.createHistogram("headgate.delay", {
       description: "Time that a leaky bucket holds an admitted request",
       unit: "s",
@@ -74,8 +86,26 @@ export class Metrics {
   }
 
   #count({ rule, allowed, delayMs, shadow }: RuleDecision): void {
-    const outcome = allowed ? "allowed" : "refused";
-    this.#decisions.add(1, { rule, outcome, shadow: shadow === true });
+    const tallies = shadow ? this.#shadowed : this.#enforced;
+    let tally = tallies.get(rule);
+    if (tally === undefined) {
+      tally = { allowed: 0, refused: 0 };
+      tallies.set(rule, tally);
+    }
+    if (allowed) tally.allowed++;
+    else tally.refused++;
     if (delayMs > 0 && !shadow) this.#delays.record(delayMs / 1000, { rule });
+  }
+}
+
+function observeTallies(
+  result: ObservableResult,
+  tallies: ReadonlyMap<string, Tally>,
+  shadow: boolean,
+): void {
+  for (const [rule, tally] of tallies) {
+    for (const [outcome, count] of Object.entries(tally)) {
+      if (count > 0) result.observe(count, { rule, outcome, shadow });
+    }
   }
 }
