@@ -60,7 +60,12 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   try {
     const verifier = options.jwt && (await openVerifier(options.jwt, logger));
     if (verifier) resources.push(verifier);
-    const setup = { file: options.policy, redis, hasTokens: verifier !== undefined };
+    const setup = {
+      file: options.policy,
+      redis,
+      hasTokens: verifier !== undefined,
+      hasGrpc: grpcPort !== undefined,
+    };
     const policy = loadPolicy(options.policy, {
       watch: true,
       logger,

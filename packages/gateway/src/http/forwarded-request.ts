@@ -3,9 +3,10 @@ import { BadCheck, untrustedProxy } from "../bad-check.js";
 import type { Terms } from "../policy/terms.js";
 import { ProxiedRequest, type RequestLine } from "../proxied-request.js";
 
-// Node joins the values of a repeated header with ", ", which neither of these lets through.
+// Node joins the values of a repeated header with ", ", which none of these lets through.
 const METHOD = /^[\w!#$%&'*+.^`|~-]+$/;
 const TARGET = /^(?:\/|https?:\/\/|\*$)[^ \t]*$/i;
+const PLAIN_TARGET = /^\/[!-~]*$/;
 const RAW_BYTE = /[\x80-\xff]/g;
 
 /** The request that a forward-auth check describes. Throws a `BadCheck` if it describes none. */
@@ -41,16 +42,23 @@ export class ForwardedRequest extends ProxiedRequest {
 }
 
 function readLine(headers: IncomingHttpHeaders): RequestLine {
-  const { "x-forwarded-method": method, "x-forwarded-uri": target } = headers;
+  const target = readTarget(headers["x-forwarded-uri"]);
+  const method = readMethod(headers["x-forwarded-method"]);
   const forwardedFor = headers["x-forwarded-for"];
-  if (typeof target !== "string" || !TARGET.test(target)) throw lacks("Uri", "path and query");
-  if (typeof method !== "string" || !METHOD.test(method)) throw lacks("Method", "method");
   if (typeof forwardedFor !== "string" || forwardedFor === "") throw lacks("For", "address");
-  return {
-    method: method.toUpperCase(),
-    target: target.replace(RAW_BYTE, escapeByte),
-    forwardedFor,
-  };
+  return { method, target, forwardedFor };
+}
+
+function readMethod(text: unknown): string {
+  if (text === "GET" || text === "POST") return text;
+  if (typeof text === "string" && METHOD.test(text)) return text.toUpperCase();
+  throw lacks("Method", "method");
+}
+
+function readTarget(text: unknown): string {
+  if (typeof text === "string" && PLAIN_TARGET.test(text)) return text;
+  if (typeof text === "string" && TARGET.test(text)) return text.replace(RAW_BYTE, escapeByte);
+  throw lacks("Uri", "path and query");
 }
 
 /** NGINX lets unescaped UTF-8 through, and an app behind it may route by that. */

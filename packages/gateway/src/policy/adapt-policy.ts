@@ -8,6 +8,8 @@ export interface Setup {
   readonly file: string;
   readonly redis: string | undefined;
   readonly hasTokens: boolean;
+  /** Only Envoy's calls carry a cost. */
+  readonly hasGrpc: boolean;
 }
 
 /** The policy as a gateway runs it. Throws a `PolicyError` if any part cannot work there. */
@@ -20,7 +22,7 @@ export function adaptPolicy(checked: CheckedPolicy, setup: Setup): CheckedPolicy
     store: setup.redis === undefined ? store : { ...store, url: setup.redis },
     options: {
       ...options,
-      rules: options.rules.map(withHits),
+      rules: setup.hasGrpc ? options.rules.map(withHits) : options.rules,
       // The proxy that asks is the first hop, whether or not the file says so.
       trustProxy: options.trustProxy || 1,
     },
