@@ -24,9 +24,17 @@ it.each([
   expect(() => parseOptions(options as never)).toThrow(message);
 });
 
-it.each([":hunter2@cache", "redis://:hunter2#1@cache", "http://cache?password=hunter2"])(
-  "does not print the password in %s",
-  (url) => {
-    expect(() => parseOptions({ url })).toThrow(/^(?!.*hunter2).*no Redis URL/);
-  },
+it.each([
+  ":hunter2@cache",
+  "redis://:hunter2#1@cache",
+  "http://cache?password=hunter2",
+  "redis://:hunter2%@cache",
+  "redis://app:12/hunter2@cache",
+])("does not print the password in %s", (url) => {
+  expect(() => parseOptions({ url })).toThrow(/^(?!.*hunter2).*no Redis URL/);
+});
+
+it.each(["redis://cache/", "rediss://app:100%25@cache:6380/2?family=6", "redis://[::1]:6379"])(
+  "takes %s",
+  (url) => expect(parseOptions({ url }).server).toBe(url),
 );

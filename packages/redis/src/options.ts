@@ -71,12 +71,23 @@ function checkUrl({ url, client }: RedisStoreOptions): string {
   if (client !== undefined)
     throw new OptionError(["client"], client, "Give client or url, not both.");
   const text = typeof url === "string" ? url.trim() : "";
-  if (/^rediss?:\/\/[^#]+$/.test(text) && URL.canParse(text)) return text;
+  if (isRedisUrl(text)) return text;
   const fix =
     'That is no Redis URL. Write "redis://host:6379", or "rediss://" for TLS, and percent-encode any ' +
-    '"#", "/" or "?" in the password.';
+    '"#", "/", "?" or "%" in the password. Only a database number may follow the port.';
   // In text that is no URL, there is no telling which part is the password.
   throw new OptionError(["url"], text === "" ? url : "…", fix);
+}
+
+function isRedisUrl(text: string): boolean {
+  try {
+    const { username, password, pathname } = new URL(text);
+    // ioredis decodes these when it connects, and throws on a lone "%".
+    decodeURIComponent(`${username}:${password}`);
+    return /^rediss?:\/\/[^#]+$/.test(text) && /^(\/\d*)*$/.test(pathname);
+  } catch {
+    return false;
+  }
 }
 
 function checkPrefix(prefix: unknown): string {
