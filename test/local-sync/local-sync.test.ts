@@ -151,6 +151,22 @@ describe("several rules", () => {
     expect(refusal).toMatchObject({ rule: "user", retryAfterMs: 3_600_000 });
   });
 
+  it("starts an exact rule's block although a leased one refuses too", async () => {
+    const { exact, limiter } = await busy({ rules: [rule, { ...user, blockFor: "5h" }] });
+    await offer(limiter, 3, { user: "hot" });
+    await offer(limiter, 10_000, { site: "hot" });
+    expect(await limiter.consume("hot")).toMatchObject({ retryAfterMs: 5 * 3_600_000 });
+    expect((await exact.peek({ user: "hot" })).retryAfterMs).toBe(5 * 3_600_000);
+  });
+
+  it("charges every rule if the store turns out to have room", async () => {
+    const { exact, limiter } = await busy({ rules: [rule, user] });
+    await offer(limiter, 10_000, { site: "hot" });
+    await exact.reset("hot");
+    expect(await limiter.consume("hot")).toMatchObject({ allowed: true, retryAfterMs: 0 });
+    expect((await exact.peek("hot")).rules).toMatchObject([{ remaining: 9999 }, { remaining: 2 }]);
+  });
+
   it("spends none of one lease on calls that another refuses", async () => {
     const { exact, limiter, sync } = await busy({
       rules: [rule, { ...rule, name: "tenant", limit: 2000 }],

@@ -3,6 +3,7 @@ import { promisify } from "node:util";
 import { createLimiter } from "headgate";
 import { localSync, redisStore } from "headgate/redis";
 import { expect, it, onTestFinished, vi } from "vitest";
+import { clientForTest, limiterForTest, scriptRuns, serverForTest } from "../redis/harness.js";
 import { startRedis } from "../support/redis-server.js";
 import { offer } from "./shared-store.js";
 
@@ -34,6 +35,22 @@ it.each([
   expect(logger.warn).toHaveBeenCalled();
   await server.start();
   await becomes({ allowed: true, storeDown: false });
+});
+
+it("refuses a flood against a leased rule and an exact one with about a call a second", async () => {
+  const client = clientForTest((await serverForTest()).url);
+  const rules = [
+    { name: "tenant", limit: 2000, window: "1000d" },
+    { name: "user", limit: 100, window: "1000d" },
+  ];
+  const store = localSync(limiterForTest({ client }, { rules }).store, { interval: "1m" });
+  const limiter = createLimiter({ rules, store });
+  await offer(limiter, 2100, { tenant: "hot" });
+  const [before, start] = [await scriptRuns(client), performance.now()];
+  expect(await offer(limiter, 1000)).toBe(0);
+  const runs = (await scriptRuns(client)) - before;
+  expect(runs).toBeLessThanOrEqual(2 + (performance.now() - start) / 900);
+  await store.close();
 });
 
 it("lets a process that holds a lease end without close", async () => {

@@ -96,10 +96,21 @@ export class LocalSyncStore implements Store {
       if (!accounts[i]?.judge(charges[i], now)) remote = [...(remote ?? []), charges[i]];
     }
     if (remote?.length === charges.length) return this.#store.consume(charges);
-    // Another rule may have a longer wait, which the caller must hear of.
-    if (charges.some(stopsCall)) return remote && this.#store.peek(remote);
+    if (charges.some(stopsCall)) return remote && this.#leaveToStore(charges);
     if (remote !== undefined) return this.#spendWithStore(charges, accounts, remote);
     for (let i = 0; i < charges.length; i++) accounts[i]?.spend(charges[i]);
+  }
+
+  /**
+   * An exact rule may have a longer wait or a block to start, so the store is needed anyway. Given
+   * the whole call, it can also remember the refusal.
+   */
+  #leaveToStore(charges: readonly Charge[]): MaybePromise<void> {
+    for (const charge of charges) {
+      charge.refusal = undefined;
+      charge.retryAfterMs = 0;
+    }
+    return this.#store.consume(charges);
   }
 
   /** Sets the local part aside first, so that it is still there when the store has agreed. */
