@@ -84,6 +84,20 @@ describe.each([
     expect((await limiter.consume({ api: "A" }, { cost: 0 })).allowed).toBe(false);
   });
 
+  it.each([20, 200])(
+    "blocks only the rule that a burst of %i exceeds, of two that can",
+    async (size) => {
+      const rules = [daily(3), site(1)].map((rule) => ({ ...rule, blockFor: "1h" }));
+      const { limiter } = limiterForTest({ client: connect() }, { rules });
+      const decisions = await atOnce(limiter, { api: "A", site: "all" }, size);
+      expect(admitted(decisions)).toBe(1);
+      expect(await limiter.peek({ api: "A" })).toMatchObject({ allowed: true, remaining: 2 });
+      expect((await limiter.consume({ site: "all" }, { cost: 0 })).allowed).toBe(false);
+      await limiter.refund(decisions[0]);
+      expect((await limiter.peek({ api: "A" })).remaining).toBe(3);
+    },
+  );
+
   it("refuses a known offender across slots without a call", async () => {
     const { limiter } = limiterForTest(
       { client: connect(), clock: () => 0 },
@@ -139,4 +153,10 @@ describe.each([
       expect.stringContaining("is back"),
     ]);
   });
+});
+
+it("says what is wrong when a url names a Cluster node", async () => {
+  const { limiter, logs } = limiterForTest({ url: cluster.masters[0].url }, daily(1));
+  await Promise.all(users.map((user) => limiter.consume(user)));
+  expect(logs[0]).toContain("needs a Cluster client");
 });

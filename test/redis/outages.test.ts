@@ -1,5 +1,8 @@
+import express from "express";
 import type { Limiter } from "headgate";
+import { rateLimit } from "headgate/express";
 import type { RedisStoreOptions } from "headgate/redis";
+import request from "supertest";
 import { describe, expect, it } from "vitest";
 import { command } from "../support/redis-topologies.js";
 import { until } from "../support/redis-until.js";
@@ -134,6 +137,56 @@ describe("whenDown", () => {
     expect((await limiter.peek({ site: "all" })).remaining).toBe(9);
   });
 
+  it("local keeps a block ordered here, before the outage or in it, for as long as ordered", async () => {
+    let now = 6e11;
+    const { limiter, server } = await openThenKill({ clock: () => now }, daily(5));
+    await limiter.block("before", "1h");
+    await limiter.block("peeked", "1h");
+    await limiter.peek("peeked");
+    await limiter.block("pardoned", "1h");
+    await limiter.reset("pardoned");
+    await server.kill();
+    await expect(limiter.block("during", "1h")).rejects.toThrow("did not confirm");
+    const waits = () =>
+      Promise.all(
+        ["before", "peeked", "during", "pardoned"].map(
+          async (key) => (await limiter.consume(key)).retryAfterMs,
+        ),
+      );
+    now += 3_599_999;
+    expect(await waits()).toEqual([1, 1, 1, 0]);
+    now += 1;
+    expect(await waits()).toEqual([0, 0, 0, 0]);
+  });
+
+  it("local keeps a block that a release has followed", async () => {
+    const rule = { algorithm: "concurrency", limit: 1, blockFor: "1h" } as const;
+    const { limiter, server } = await openThenKill({}, rule);
+    const [slot] = await inTurn(limiter, "a", 2);
+    await limiter.release(slot);
+    await server.kill();
+    expect(await limiter.consume("a")).toMatchObject({ allowed: false, storeDown: true });
+  });
+
+  it("local starts the block of a count rule", async () => {
+    let now = 6e11;
+    const { store, server, logs } = await openThenKill({ clock: () => now }, daily(5));
+    await server.kill();
+    const logger = { warn: (line: string) => logs.push(line) };
+    const app = express()
+      .use(rateLimit({ store, logger, count: "failures", limit: 2, window: "1m", blockFor: "1h" }))
+      .use((_request, response) => void response.sendStatus(401));
+    const guess = () => request(app).post("/login");
+    await guess().expect(401);
+    await guess().expect(401);
+    await guess().expect(429).expect("Retry-After", "3600");
+    now += 3_599_000;
+    await guess().expect(429).expect("Retry-After", "1");
+    now += 1000;
+    await guess().expect(401);
+    expect(logs).toEqual([expect.stringContaining("is down")]);
+  });
+
   it("local hands a charge back where it was made", async () => {
     const { limiter, server } = await openThenKill({}, { algorithm: "concurrency", limit: 2 });
     const shared = await limiter.consume("a");
@@ -148,6 +201,33 @@ describe("whenDown", () => {
     expect((await limiter.peek("a")).remaining).toBe(1);
     await limiter.release(shared);
     expect((await limiter.peek("a")).remaining).toBe(2);
+  });
+});
+
+describe("a slot released in an outage", () => {
+  // On a stopped clock all slots share one entry, where a second release would show.
+  const open = () => openThenKill({ clock: () => 0 }, { algorithm: "concurrency", limit: 5 });
+
+  it("is freed once, when a frozen Redis is back", async () => {
+    const { limiter, server } = await open();
+    const [slot] = await inTurn(limiter, "a", 3);
+    server.freeze();
+    await limiter.peek("a");
+    await limiter.release(slot);
+    server.thaw();
+    await untilUp(limiter);
+    expect((await limiter.peek("a")).remaining).toBe(3);
+  });
+
+  it("is freed once, also if it is the first call to find the connection gone", async () => {
+    const { limiter, client } = await open();
+    const [slot] = await inTurn(limiter, "a", 3);
+    client.disconnect();
+    await until(() => client.status === "end");
+    await limiter.release(slot);
+    await client.connect();
+    await untilUp(limiter);
+    expect((await limiter.peek("a")).remaining).toBe(3);
   });
 });
 

@@ -7,11 +7,25 @@ const MEANWHILE: Record<WhenDown, string> = {
   refuse: "Requests are refused",
 };
 
-/** One line when Redis goes down, and one when it is back. */
+/** An outage this soon after the last is a relapse, which ends only after as long without one. */
+const STEADY_AFTER = 10_000;
+
+interface Spell {
+  readonly downAt: number;
+  readonly isRelapse: boolean;
+  /** Ends the spell, once the shard has stayed up. */
+  ending?: NodeJS.Timeout;
+}
+
+/**
+ * One line when Redis goes down, and one when it is back. A Redis that comes and goes, as a full
+ * one does while keys expire, gets one more pair of lines for the whole time.
+ */
 export class OutageLog {
   /** Undefined until the store or one of its limiters is given one. */
   logger: Logger | undefined;
   readonly #whenDown: WhenDown;
+  readonly #spells = new Map<string, Spell>();
 
   constructor(logger: Logger | undefined, whenDown: WhenDown) {
     this.logger = logger;
@@ -19,13 +33,23 @@ export class OutageLog {
   }
 
   down(shard: string, reason: string): void {
+    const last = this.#spells.get(shard);
+    clearTimeout(last?.ending);
+    if (last?.isRelapse) return;
+    this.#spells.set(shard, { downAt: performance.now(), isRelapse: last !== undefined });
     const meanwhile = `${MEANWHILE[this.#whenDown]} until it is back.`;
     this.write("warn", `headgate: ${nameOf(shard)} is down (${reason}). ${meanwhile} [redis-down]`);
   }
 
-  up(shard: string, downFor: number): void {
-    const seconds = (downFor / 1000).toFixed(1);
-    this.write("info", `headgate: ${nameOf(shard)} is back after ${seconds} s. [redis-up]`);
+  up(shard: string): void {
+    const spell = this.#spells.get(shard) as Spell;
+    const seconds = ((performance.now() - spell.downAt) / 1000).toFixed(1);
+    const line = `headgate: ${nameOf(shard)} is back after ${seconds} s. [redis-up]`;
+    spell.ending = setTimeout(() => {
+      this.#spells.delete(shard);
+      if (spell.isRelapse) this.write("info", line);
+    }, STEADY_AFTER).unref();
+    if (!spell.isRelapse) this.write("info", line);
   }
 
   write(level: keyof Logger, message: string): void {

@@ -5,7 +5,7 @@ import {
   type MaybePromise,
   type Store,
 } from "@headgate/core";
-import { consumeAcrossSlots, groupBySlot } from "./across-slots.js";
+import { AcrossSlots, groupBySlot } from "./across-slots.js";
 import { Inquiry } from "./inquiry.js";
 import type { Operation } from "./link/call.js";
 import type { RedisClient } from "./link/connection.js";
@@ -34,6 +34,10 @@ export class RedisStore implements Store {
   readonly #known: KnownUsage;
   readonly #standIn: StandIn;
   readonly #log: OutageLog;
+  readonly #acrossSlots = new AcrossSlots({
+    ask: (question, group) => this.#ask(question, group),
+    undo: (group) => this.#undo(group),
+  });
   /** A renewal changes the charge's `at`, by which the next change must find it. */
   readonly #renewals = new WeakMap<Charge, Promise<void>>();
   /** With a `url`, there is no link until ioredis has loaded. */
@@ -59,11 +63,7 @@ export class RedisStore implements Store {
   consume(charges: readonly Charge[]): MaybePromise<void> {
     if (this.#refusesLocally(charges)) return;
     const groups = this.#splitBySlot(charges);
-    if (groups === undefined) return this.#ask("consume", charges);
-    return consumeAcrossSlots(groups, {
-      ask: (question, group) => this.#ask(question, group),
-      undo: (group) => this.#undo(group),
-    });
+    return groups === undefined ? this.#ask("consume", charges) : this.#acrossSlots.consume(groups);
   }
 
   async peek(charges: readonly Charge[]): Promise<void> {
@@ -94,7 +94,12 @@ export class RedisStore implements Store {
   }
 
   async block(rule: string, key: string, duration: number): Promise<void> {
-    await this.#insist("block", rule, key, duration);
+    try {
+      await this.#insist("block", rule, key, duration);
+    } finally {
+      // Confirmed or not, it holds here for as long as Redis cannot be asked.
+      this.#known.block(rule, key, duration);
+    }
   }
 
   useLogger(logger: Logger): void {
@@ -147,21 +152,27 @@ export class RedisStore implements Store {
     return this.#renewals.get(charge)?.then(work) ?? work();
   }
 
-  /** One that cannot reach Redis is dropped: a queue of them would be a backlog. */
+  /**
+   * One that cannot reach Redis is dropped: a queue of them would be a backlog. Releases wait, as
+   * there can be no more of them than the slots that were taken before the outage.
+   */
   #correct(correction: Correction): MaybePromise<void> {
     const { charge, amount } = correction;
     if (charge.storeDown) return this.#standIn.correct(correction);
     const { at } = charge;
     const distrust = (): void => this.#known.distrust(charge.rule.name, charge.key);
     distrust();
-    return this.#submit(charge.key, {
+    const operation: Operation = {
       write(call) {
         call.charge("correct", charge, amount);
         call.number(at);
       },
-      read: amount < 0 ? () => this.#known.forget(charge.rule.name, charge.key) : distrust,
+      read: amount < 0 ? () => this.#known.forgetUsage(charge.rule.name, charge.key) : distrust,
       fail() {},
-    });
+    };
+    const isRelease = amount < 0 && charge.quota.algorithm.name === "concurrency";
+    if (isRelease) return this.#link?.submitOrHold(charge.key, operation);
+    return this.#submit(charge.key, operation);
   }
 
   #renew(charge: Charge): MaybePromise<void> {

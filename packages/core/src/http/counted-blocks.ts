@@ -28,8 +28,13 @@ export async function blockIfCounted(charge: HttpCharge): Promise<void> {
   try {
     const tally = tallyCharge(charge);
     await settings.store.peek([tally]);
-    if (tally.refusal !== "limit" || tally.storeDown) return;
-    await settings.store.block(name, charge.key, blockOnceCounted);
+    if (tally.refusal !== "limit") return;
+    // In an outage the store keeps the block in this process, and rejects since no other knows it.
+    await Promise.resolve(settings.store.block(name, charge.key, blockOnceCounted)).catch(
+      (error: unknown) => {
+        if (!tally.storeDown) throw error;
+      },
+    );
     charge.remaining = 0;
     charge.resetMs = Math.max(charge.resetMs, blockOnceCounted);
     charge.retryAfterMs = Math.max(charge.retryAfterMs, blockOnceCounted);

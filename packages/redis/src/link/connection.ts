@@ -11,6 +11,7 @@ type BinaryScripts = Record<
 >;
 
 const BAD_PASSWORD = /WRONGPASS|NOAUTH|invalid password/;
+const CLUSTER_NODE = /^(MOVED|CROSSSLOT) /;
 
 /** All that the store knows of ioredis. */
 export class Connection {
@@ -107,5 +108,7 @@ export function describeError(error: unknown): string {
   if (lastNodeError) return describeError(lastNodeError);
   const text = String(message || code || error);
   if (BAD_PASSWORD.test(text)) return PASSWORD_REFUSED;
+  if (CLUSTER_NODE.test(text))
+    return "the server is part of a Cluster, which needs a Cluster client";
   return text.replace(/(, with args beginning| script: \w{40}).*/s, "").replace(/\p{Cc}/gu, " ");
 }

@@ -21,13 +21,21 @@ export class Link {
   readonly #filling = new Map<number, Call>();
   /** For each shard, the connection on which a probe is still unanswered. */
   readonly #probing = new Map<string, number>();
+  readonly #held: { key: string; operation: Operation }[] = [];
   #isFlushDue = false;
   #isClosed = false;
 
   constructor(client: RedisClient, { prefix, timeout, clock, onDown, onUp }: LinkOptions) {
     this.#names = new KeyNames(prefix);
     this.#clock = clock;
-    this.#outages = new Outages({ onDown, onUp, probe: (shard, key) => this.#probe(shard, key) });
+    this.#outages = new Outages({
+      probe: (shard, key) => this.#probe(shard, key),
+      onDown,
+      onUp: (shard) => {
+        this.#submitHeld();
+        onUp(shard);
+      },
+    });
     this.#sender = new Sender(client, timeout, (call, reason) => {
       // If the slot has changed hands meanwhile, the failure says nothing of its new master.
       if (this.#shardOf(call.key) === call.shard) this.#outages.begin(call, reason);
@@ -60,12 +68,32 @@ export class Link {
     return call.done;
   }
 
+  /**
+   * As `submit`, but keeps an operation that never left this process until its shard is back. One
+   * that was sent and got no answer may have run, so it is never sent again.
+   */
+  async submitOrHold(key: string, operation: Operation): Promise<void> {
+    if (this.troubleFor(key) === undefined) {
+      const { isReady, generation } = this.#connection;
+      await this.submit(key, operation);
+      if (isReady || generation !== this.#connection.generation) return;
+    }
+    if (!this.#isClosed) this.#held.push({ key, operation });
+  }
+
   /** Lets what has been submitted finish. */
   async close(): Promise<void> {
     this.#flush();
     this.#isClosed = true;
     this.#outages.stop();
     await this.#sender.close();
+  }
+
+  #submitHeld(): void {
+    for (const { key, operation } of this.#held.splice(0)) {
+      // Nobody waits for these any more, so there is nobody to tell.
+      this.submitOrHold(key, operation).catch(() => {});
+    }
   }
 
   #callFor(slot: number, key: string): Call {

@@ -6,7 +6,7 @@ export interface OutageHooks {
   /** Tries the shard that holds this client's key, and says whether it is back. Never rejects. */
   probe(shard: string, key: string): Promise<boolean>;
   onDown(shard: string, reason: string): void;
-  onUp(shard: string, downFor: number): void;
+  onUp(shard: string): void;
 }
 
 /** Remembers which shards are down, and probes each until it answers. */
@@ -33,7 +33,7 @@ export class Outages {
     const isStraggler = openedAt < (this.#backSince.get(shard) ?? 0);
     if (this.#isStopped || isStraggler || this.#reasons.has(shard)) return;
     this.#reasons.set(shard, reason);
-    this.#probeSoon(shard, key, performance.now());
+    this.#probeSoon(shard, key);
     this.#hooks.onDown(shard, reason);
   }
 
@@ -41,14 +41,14 @@ export class Outages {
     this.#isStopped = true;
   }
 
-  #probeSoon(shard: string, key: string, downAt: number): void {
+  #probeSoon(shard: string, key: string): void {
     const probe = async (): Promise<void> => {
       const isBack = !this.#isStopped && (await this.#hooks.probe(shard, key));
       if (this.#isStopped) return;
-      if (!isBack) return this.#probeSoon(shard, key, downAt);
+      if (!isBack) return this.#probeSoon(shard, key);
       this.#reasons.delete(shard);
       this.#backSince.set(shard, performance.now());
-      this.#hooks.onUp(shard, performance.now() - downAt);
+      this.#hooks.onUp(shard);
     };
     setTimeout(probe, PROBE_INTERVAL).unref();
   }

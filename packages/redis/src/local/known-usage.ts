@@ -1,4 +1,4 @@
-import { type Charge, detached, type Quota, storedKey, type Usage } from "@headgate/core";
+import { type Charge, detached, type Quota, storedKey, Usage } from "@headgate/core";
 import type { Reply } from "../link/reply.js";
 
 /** The longest that Redis's word is taken for, and so the longest that a reset elsewhere hides. */
@@ -13,7 +13,8 @@ export interface Sighting {
   readonly rule: string;
   readonly key: string;
   readonly usage: Usage;
-  readonly quota: Quota;
+  /** Undefined when only a block is known. */
+  readonly quota: Quota | undefined;
   readonly cost: number;
   readonly wasRefused: boolean;
   /** Added to the time here, gives that of Redis. */
@@ -59,7 +60,7 @@ export class KnownUsage {
     if (before !== undefined) this.#drop(before);
     const askedAt = reply.testTime ?? reply.sentAt;
     const watchedUntil = callWasRefused ? askedAt + WATCH_FOR : (before?.watchedUntil ?? -Infinity);
-    if (watchedUntil <= askedAt) return;
+    if (watchedUntil <= askedAt && charge.refusal !== "block") return;
     const wasRefused = charge.refusal !== undefined;
     this.#add({
       rule: charge.rule.name,
@@ -82,9 +83,43 @@ export class KnownUsage {
     if (sighting !== undefined) sighting.trustedUntil = -Infinity;
   }
 
+  /** Notes a block that this process has ordered, for use in an outage. */
+  block(rule: string, key: string, duration: number): void {
+    const now = this.now();
+    const sighting = this.find(rule, key) ?? this.#blank(rule, key, now);
+    this.#drop(sighting);
+    sighting.usage.blockedUntil = Math.floor(now + sighting.clockOffset) + duration;
+    this.#add({ ...sighting, wasRefused: true, trustedUntil: -Infinity });
+  }
+
+  /** The usage in Redis has fallen, so what is known would refuse too much. A block still stands. */
+  forgetUsage(rule: string, key: string): void {
+    const sighting = this.find(rule, key);
+    if (sighting === undefined) return;
+    this.#drop(sighting);
+    const blockLeft = sighting.usage.blockedUntil - Math.floor(this.now() + sighting.clockOffset);
+    if (blockLeft > 0) this.block(rule, key, blockLeft);
+  }
+
   forget(rule: string, key: string): void {
     const sighting = this.find(rule, key);
     if (sighting !== undefined) this.#drop(sighting);
+  }
+
+  #blank(rule: string, key: string, now: number): Sighting {
+    return {
+      rule,
+      key: detached(storedKey(key)),
+      usage: new Usage(),
+      quota: undefined,
+      cost: 0,
+      wasRefused: true,
+      clockOffset: this.#clock === undefined ? Date.now() - now : 0,
+      askedAt: now,
+      watchedUntil: now,
+      trustedUntil: -Infinity,
+      isRefreshing: false,
+    };
   }
 
   #add(sighting: Sighting): void {

@@ -40,6 +40,7 @@ function replay(charge: Charge, sighting: Sighting, now: number): boolean {
 }
 
 function isSameQuestion({ quota, cost }: Charge, sighting: Sighting): boolean {
+  if (sighting.quota === undefined) return false;
   const { series, limit, capacity } = sighting.quota;
   const isSameQuota = quota.series === series && quota.limit === limit;
   return isSameQuota && quota.capacity === capacity && cost === sighting.cost;

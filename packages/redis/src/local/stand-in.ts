@@ -89,7 +89,7 @@ export class StandIn {
     if (sighting.usage.blockedUntil > this.#timeOf(sighting)) return sighting;
     // Slots are freed in Redis, unheard of here, so their last count would refuse for too long.
     const carriesOver = quota.algorithm.name !== "concurrency" && quota.limit !== Infinity;
-    return carriesOver && sighting.quota.series === quota.series ? sighting : undefined;
+    return carriesOver && sighting.quota?.series === quota.series ? sighting : undefined;
   }
 
   #timeOf(sighting: Sighting): number {
