@@ -17,6 +17,9 @@ async function connect() {
   return clientForTest((await serverForTest()).url);
 }
 
+const doubles = (...values: number[]) => Buffer.from(Float64Array.from(values).buffer);
+const withLength = (bytes: Buffer) => [Buffer.from(Uint32Array.of(bytes.length).buffer), bytes];
+
 describe("format version 1", () => {
   it("names a key by version, hash and rule, and stores six doubles", async () => {
     const client = await connect();
@@ -31,6 +34,31 @@ describe("format version 1", () => {
     expect([...new Float64Array(Uint8Array.from(value).buffer)]).toEqual([
       80_000, 3, 0, 5000, 8000, 5000,
     ]);
+  });
+
+  it("stores a block, and after it a log's head, summary and tail, with pages beside", async () => {
+    const client = await connect();
+    let now = 0;
+    const { limiter } = limiterForTest(
+      { client, clock: () => now },
+      { name: "api", algorithm: "sliding-log", limit: 100, window: "10s" },
+    );
+    for (let i = 0; i < 33; i++) {
+      now++;
+      await limiter.consume("alice", { cost: 2 });
+    }
+    await limiter.block("alice", "1m");
+    const stem = "headgate:1:{ClBQCyo0Nf50cod-}";
+    expect(await client.getBuffer(`${stem}:api`)).toEqual(
+      Buffer.concat([
+        doubles(-1, 0, 0, 0, 60_033, 0),
+        doubles(80_003, 66, 0, 33, 10_033, 1),
+        ...[doubles(), doubles(32, 64, 16), doubles(33, 2)].flatMap(withLength),
+      ]),
+    );
+    const page = Array.from({ length: 32 }, (_, index) => [index + 1, 2]).flat();
+    expect(await client.hgetBuffer(`${stem}80003:api`, "index")).toEqual(doubles(32, 64));
+    expect(await client.hgetBuffer(`${stem}80003:api`, doubles(32))).toEqual(doubles(...page));
   });
 
   it("keeps apart keys that UTF-8 would merge", async () => {
