@@ -107,6 +107,13 @@ it.each([
   expect(check(text)).toEqual([expect.stringMatching(shape)]);
 });
 
+it("lets an override without a key hide no other mistake", () => {
+  const overrides = 'overrides: { "": 4, a: { limit: 5, window: 1 } }';
+  expect(check(oneRule(`scope: user, limit: 5, window: 1m, ${overrides}`))).toEqual(
+    [/empty name/, /no unit/].map((shape) => expect.stringMatching(shape)),
+  );
+});
+
 it("refuses an alias bomb", () => {
   const layers = Array.from(
     { length: 30 },

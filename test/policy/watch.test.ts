@@ -2,11 +2,13 @@ import { execFile } from "node:child_process";
 import { readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { createLimiter } from "headgate";
 import { loadPolicy } from "headgate/policy";
 import { Redis } from "ioredis";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { checkPolicy } from "../../packages/policy/src/check/check-policy.js";
 import { doubtEnding } from "../../packages/policy/src/live/cut-short.js";
+import { StoreKeeper } from "../../packages/policy/src/live/store-keeper.js";
 import { readDocument } from "../../packages/policy/src/source/document.js";
 import { HOST, startRedis } from "../support/redis-server.js";
 import { appWith, example, tempFile, tempFolder } from "./support.js";
@@ -153,6 +155,33 @@ describe("a watched policy", () => {
       20_000,
     );
   });
+});
+
+it("a replaced store hangs up when idle, and still serves a limiter that kept it", async () => {
+  const redis = await startRedis();
+  const admin = new Redis(redis.port, HOST);
+  const keeper = new StoreKeeper();
+  onTestFinished(async () => {
+    vi.useRealTimers();
+    admin.disconnect();
+    await keeper.close();
+    await redis.stop();
+  });
+  const hangsUp = () =>
+    until(async () => expect(await admin.info("clients")).toMatch(/connected_clients:1\s/));
+  const store = keeper.storeFor({ url: redis.url, timeout: "20s", whenDown: "allow" });
+  const limiter = createLimiter({ limit: 5, window: "1d", store });
+  await limiter.consume("alice");
+
+  vi.useFakeTimers({ toFake: ["setTimeout"] });
+  keeper.storeFor(undefined);
+  vi.advanceTimersByTime(60_000);
+  vi.useRealTimers();
+  await hangsUp();
+  expect(await limiter.consume("alice")).toMatchObject({ remaining: 3, storeDown: false });
+
+  await keeper.close();
+  await hangsUp();
 });
 
 describe("the beginning of a new edition", () => {

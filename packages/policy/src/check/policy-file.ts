@@ -98,6 +98,7 @@ export class PolicyFile {
         const { line } = this.positionOf([...path, name]);
         object(`is a duplicate of the key on line ${line}. Keep one of them.`);
       } else if (name === "__proto__") object("cannot be a name in JavaScript. Remove it.");
+      else if (name === "") object("has an empty name. Give it one, or remove it.");
       else if (NOT_TEXT.test(name)) object(`cannot be read. ${NOT_TEXT_FIX}`);
       else if (PASTED.test(name)) object("has a curly quote or an invisible character. Retype it.");
       else map[name] = this.#read(entry, [...path, name]);
