@@ -21,6 +21,13 @@ it("prints the policy, and apart from it what is missing", async () => {
   expect(err).toMatch(/^Not carried over:\n {2}.*from-nginx.conf:22:5: "limit_rate 2m"/);
 });
 
+it("prints a message with invisible characters so that it loads unchanged", async () => {
+  const config = { minute: 5, error_message: "Wait\t👩\u200d💻" };
+  const kong = tempFile("kong.json", JSON.stringify({ name: "rate-limiting", config }));
+  const { out } = await run(kong);
+  expect(parsePolicy(out).options.rules[0].message).toBe(config.error_message);
+});
+
 it("fails under --strict only if something is not carried over", async () => {
   expect((await run(NGINX, "--strict")).code).toBe(3);
   expect((await run(example("from-kong.yaml"), "--strict")).code).toBe(0);

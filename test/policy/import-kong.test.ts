@@ -100,6 +100,22 @@ routes:
   expect(changed).not.toMatch(/Kong strips \/pay\//);
 });
 
+it("fills in a plugin's config from the shared one that it names", () => {
+  const plugins = [plugin("hour: 99, redis: { port: 7000 }", "_config: tier")];
+  const shared = "{ minute: 5, hour: 9, limit_by: ip, policy: redis, redis: { host: 127.0.0.1 } }";
+  const { policy, rules } = kong(plugins, `_plugin_configs: { tier: ${shared} }`);
+  expect(rules).toMatchObject([{ limit: 5, identify_by: "source_ip" }, { limit: 99 }]);
+  expect(policy.store).toMatchObject({ url: "redis://127.0.0.1:7000/0" });
+  expect(mistakesOf(() => kong(plugins))).toEqual([expect.stringMatching(/Add "tier" under/)]);
+});
+
+it("says that a cluster's plugin needs match, unless it is labelled global", () => {
+  const resource = "kind: KongClusterPlugin\nplugin: rate-limiting\nconfig: { second: 3 }\n";
+  const label = 'metadata: { labels: { global: "true" } }';
+  expect(imported("plugin.yaml", resource).changed).toMatch(/Annotations/);
+  expect(imported("plugin.yaml", resource + label).changed).not.toMatch(/Annotations/);
+});
+
 it("reads the Admin API's JSON and a Kubernetes resource", () => {
   const data = [
     { name: "rate-limiting", route: null, config: { second: 2, redis: { host: null } } },
@@ -126,6 +142,7 @@ it.each([
     plugin("hour: 1, limit_by: header, header_name: a b", "route: host"),
     /3 .*no valid rule/,
   ],
+  ["dropped", plugin("hour: 1", "consumer: a, configPatches: [{}]"), /3 .*configPatches points/],
   ["dropped", "{ name: rate-limiting-advanced }", /3 .*"rate-limiting-advanced" is not converted/],
   ["changed", plugin("hour: 1", "route: host"), /4 Rules do not match by hosts/],
   ["changed", plugin("hour: 1, limit_by: credential", "route: host"), /3 .*not each credential/],

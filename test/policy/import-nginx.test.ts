@@ -103,6 +103,13 @@ describe("the conversion", () => {
       "limit_req zone=m; } limit_req_zone $mapped zone=m:1m; server {",
       /No key stands for "\$mapped"/,
     ],
+    [
+      "changed",
+      "limit_req zone=c; } limit_req_zone $cookie_sid zone=c:1m; server {",
+      /finds "\$cookie_sid" in any case/,
+    ],
+    ["changed", "rewrite ^/old/(.*) /b/$1 last;", /3 Rewrites are not followed/],
+    ["changed", "location /x/ { proxy_pass http://app/; }", /3 NGINX replaces \/x\//],
     ["changed", "limit_req zone=a burst=5 delay=2;", /only part of a burst/],
     ["changed", "location /x { limit_req zone=a; }", /longer names/],
     ["changed", "location /x/ { limit_req zone=b burst=1; }", /no longer share a count/],
@@ -115,6 +122,34 @@ describe("the conversion", () => {
     ],
   ] as const)("lists as %s: %s", (kind, body, note) => {
     expect(server(`${USE_B} ${body}`)[kind]).toMatch(note);
+  });
+
+  it.each([
+    ["location /up/ {}", true],
+    ["location ^~ /up/ { location ~ cgi$ { limit_req zone=a; } }", true],
+    ["location ^~ /up/ {}", false],
+    ["location = /up {}", false],
+  ])("says whether skipping %s loses a regular expression's limit", (free, isLost) => {
+    const limited = "location / { limit_req zone=a; } location ~ php$ { limit_req zone=a; }";
+    const { policy, dropped } = server(`${limited} ${free}`);
+    expect(policy.skip).toHaveLength(1);
+    expect(/skip exempts .* that "location ~ /.test(dropped)).toBe(isLost);
+  });
+
+  it("has no note on a redirect, or on a proxy_pass that keeps the path", () => {
+    const kept =
+      "location /x/ { proxy_pass http://app; } location /y/ { proxy_pass http://app/y/; }";
+    const { changed } = server(`${USE_B} ${kept} rewrite ^/a /b permanent; rewrite ^/c https://d;`);
+    expect(changed).not.toMatch(/Rewrites|replaces/);
+  });
+
+  it("finds a limit in a file with a stock name", () => {
+    const path = tempFile(
+      "main.conf",
+      `${ZONES} server { location /x/ { include proxy_params; } }`,
+    );
+    writeFileSync(join(path, "../proxy_params"), "limit_req zone=a;");
+    expect(importPolicy(path).policy.rate_limits).toMatchObject([{ name: "a", match: "/x/*" }]);
   });
 
   it("follows includes, and names the file of each note", () => {

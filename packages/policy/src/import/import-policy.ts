@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { checkChoice } from "@headgate/core";
-import { stringify } from "yaml";
+import { Document, visit } from "yaml";
 import { byPosition, PolicyError, printable, START } from "../source/mistakes.js";
 import { readText } from "../source/read-text.js";
 import { Draft, type ImportNote } from "./draft.js";
@@ -45,8 +45,19 @@ export function importPolicy(path: string, { from }: { from?: Gateway } = {}): I
     ),
   ];
   const head = comments.map((comment) => `# ${printable(comment)}\n`).join("");
-  const body = stringify(policy, { aliasDuplicateObjects: false, lineWidth: 0 });
-  return { from: gateway, yaml: `${head}\n${body}`, policy, notes };
+  return { from: gateway, yaml: `${head}\n${toYaml(policy)}`, policy, notes };
+}
+
+/** A terminal is given invisible characters as escapes, which YAML reads only in double quotes. */
+function toYaml(policy: object): string {
+  const document = new Document(policy, { aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_key, node) {
+      const text = String(node.value);
+      if (printable(text) !== text) node.type = "QUOTE_DOUBLE";
+    },
+  });
+  return document.toString({ lineWidth: 0 });
 }
 
 function recognize(path: string, text: string): Gateway {

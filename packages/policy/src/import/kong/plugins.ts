@@ -33,6 +33,7 @@ interface Entity {
 }
 
 const LIMITERS = /rate.?limit|^service-protection$/i;
+const ELSEWHERE = ["configFrom", "configPatches", "partials"];
 
 export function findPlugins(file: KongFile): Plugin[] {
   const entities = entitiesIn(file.root, "", {});
@@ -76,7 +77,10 @@ export function findPlugins(file: KongFile): Plugin[] {
     if (ownerOf(entity, "consumer_group") !== undefined) {
       return file.drop(item, "A policy has no consumer groups. List the members under overrides.");
     }
-    if (textOf(fieldOf(item, "kind")) === "KongPlugin") {
+    for (const field of ELSEWHERE.flatMap((each) => givenField(item, each) ?? [])) {
+      file.drop(field, `The settings that ${field.name} points to are not read. Add them by hand.`);
+    }
+    if (isAttachedByAnnotation(item)) {
       const fix = "The rules apply to all paths until you add match.";
       file.change(item, `Annotations elsewhere attach this plugin. ${fix}`);
     }
@@ -91,7 +95,7 @@ export function findPlugins(file: KongFile): Plugin[] {
     }
     return {
       item,
-      config: new Config(fieldOf(item, "config") ?? { ...item, kind: "scalar", value: null }, file),
+      config: new Config(configOf(item, file), file),
       consumer: consumer && namesOf(consumer)[0],
       target: owner && targetOf(owner),
     };
@@ -101,6 +105,33 @@ export function findPlugins(file: KongFile): Plugin[] {
 export function givenField(item: Item, name: string): Entry | undefined {
   const field = fieldOf(item, name);
   return field?.value === null ? undefined : field;
+}
+
+/** decK fills in what a plugin's `config` lacks from the shared one that `_config` names. */
+function configOf(plugin: Item, file: KongFile): Item {
+  const own = { ...plugin, value: entriesOf(fieldOf(plugin, "config")) };
+  const reference = givenField(plugin, "_config");
+  if (reference === undefined) return own;
+  const name = textOf(reference) ?? "";
+  const shared = fieldOf(fieldOf(file.root, "_plugin_configs"), name);
+  if (shared === undefined) file.fail(reference, `Add ${quote(name)} under _plugin_configs.`);
+  return { ...own, value: filledIn(own, shared) };
+}
+
+function filledIn(own: Item, shared: Item | undefined): Entry[] {
+  const filled = entriesOf(own).map((entry) =>
+    entry.kind === "map"
+      ? { ...entry, value: filledIn(entry, fieldOf(shared, entry.name)) }
+      : entry,
+  );
+  return [...filled, ...entriesOf(shared).filter(({ name }) => !fieldOf(own, name))];
+}
+
+function isAttachedByAnnotation(resource: Item): boolean {
+  const kind = textOf(fieldOf(resource, "kind"));
+  const labels = fieldOf(fieldOf(resource, "metadata"), "labels");
+  const isGlobal = textOf(fieldOf(labels, "global")) === "true";
+  return kind === "KongPlugin" || (kind === "KongClusterPlugin" && !isGlobal);
 }
 
 function entitiesIn(item: Item, kind: string, parents: Entity["parents"]): Entity[] {

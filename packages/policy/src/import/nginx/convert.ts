@@ -1,11 +1,12 @@
 import { quote, START } from "../../source/mistakes.js";
 import type { Draft, Fields } from "../draft.js";
-import { convertPlaces, groupLimits, skippable } from "./coverage.js";
+import { convertPlaces, groupLimits, noteSkipped, skippable } from "./coverage.js";
 import { readConfiguration } from "./includes.js";
 import { convertKey } from "./keys.js";
 import { type Limit, readLimits, type Zone } from "./limits.js";
 import type { Directive } from "./parse.js";
 import { type AppliedLimit, childrenOf, type Place, patternOf, readServers } from "./places.js";
+import { noteRewrites } from "./rewrites.js";
 
 const CARRIED = /^limit_(req|conn)(_zone|_dry_run)?$/;
 const HTTP_BLOCKS = ["http", "server", "location"];
@@ -50,6 +51,8 @@ export function convertNginx(text: string, file: string, draft: Draft): void {
     }
   }
   if (skipped.length > 0) draft.addSetting("skip", [...new Set(skipped.map(patternOf))], root);
+  for (const place of skipped) noteSkipped(place, servers, draft);
+  noteRewrites(directives, servers.flat(), draft);
   noteUnused(zones, limits, servers.flat(), draft);
   noteServers(servers, draft);
   for (const directive of directives) noteWithoutEqual(directive, draft);

@@ -3,6 +3,7 @@ import {
   type AppliedLimit,
   childrenOf,
   covers,
+  isInside,
   type Place,
   patternOf,
   showPlace,
@@ -45,6 +46,22 @@ export function skippable(servers: readonly Place[][]): Place[] {
         !elsewhere.some((other) => covers(other, place)),
     );
   });
+}
+
+/** A limited location that `match` cannot express may take requests from under a skipped one. */
+export function noteSkipped(skipped: Place, servers: readonly Place[][], draft: Draft): void {
+  const rival = servers
+    .find((places) => places.includes(skipped))
+    ?.find(
+      ({ directive, path, isInternal, limits }) =>
+        path === undefined &&
+        !isInternal &&
+        limits.length > 0 &&
+        (skipped.yieldsToRegex || isInside(directive, skipped.directive)),
+    );
+  if (rival === undefined) return;
+  const lost = `even those that ${showPlace(rival)} (line ${rival.directive.line}) limits`;
+  draft.dropped(skipped.directive, `skip exempts all requests for ${patternOf(skipped)}, ${lost}.`);
 }
 
 /** The rule's `match`. Undefined if none of its places can be matched. */

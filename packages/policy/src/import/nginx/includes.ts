@@ -24,9 +24,8 @@ export function readConfiguration(text: string, file: string, draft: Draft): Dir
       const { name, args, block } = directive;
       if (block !== undefined) return { ...directive, block: expand(block, depth) };
       if (name !== "include" || args.length !== 1) return directive;
-      if (STOCK.test(args[0])) return [];
       const files = findFiles(isAbsolute(args[0]) ? args[0] : join(dirname(file), args[0]));
-      if (files.length === 0) {
+      if (files.length === 0 && !STOCK.test(args[0])) {
         draft.dropped(
           directive,
           `No file here fits ${quote(args[0])}. Any limits in it are missing.`,

@@ -22,6 +22,13 @@ export function convertKey(key: string, zone: Directive, draft: Draft): Fields |
     );
     return undefined;
   }
+  for (const name of names.filter((each) => /^(arg|cookie)_/.test(each))) {
+    const fix = "Spell it in identify_by as clients send it.";
+    draft.changed(
+      zone,
+      `NGINX finds ${quote(`$${name}`)} in any case, and a rule does not. ${fix}`,
+    );
+  }
   const parts = [...new Set(names.map(keyFor))].filter((part) => part !== "global");
   if (parts.length === 0) return { identify_by: "global" };
   const hasAddress = parts.includes("source_ip");

@@ -13,6 +13,8 @@ export interface Place {
   /** Undefined for a regular expression, a name, or a path that `match` cannot spell. */
   readonly path: string | undefined;
   readonly isExact: boolean;
+  /** Whether a regular expression elsewhere in the server can take its requests. */
+  readonly yieldsToRegex: boolean;
   /** Whether only NGINX itself sends requests here. */
   readonly isInternal: boolean;
   readonly limits: readonly AppliedLimit[];
@@ -39,8 +41,8 @@ export function readServers(root: Directive, limits: readonly Limit[]): Place[][
   return chains.map((chain) => {
     const locations = locationsIn(chain);
     if (locations.some(({ path, isExact }) => path === "/" && !isExact)) return locations;
-    const rest = { directive: chain[0], path: "/", isExact: false, isInternal: false };
-    return [{ ...rest, limits: limitsAt(chain, byDirective) }, ...locations];
+    const rest = { path: "/", isExact: false, yieldsToRegex: true, isInternal: false };
+    return [{ ...rest, directive: chain[0], limits: limitsAt(chain, byDirective) }, ...locations];
   });
 }
 
@@ -49,6 +51,10 @@ export function covers(outer: Place, inner: Place): boolean {
   if (outer.path === undefined || inner.path === undefined) return false;
   if (outer.isExact) return inner.isExact && outer.path === inner.path;
   return `${inner.path}/`.startsWith(prefixPattern(outer.path).slice(0, -1));
+}
+
+export function isInside(inner: Directive, outer: Directive): boolean {
+  return childrenOf(outer, "location").some((child) => child === inner || isInside(inner, child));
 }
 
 export function patternOf({ path = "/", isExact }: Place): string {
@@ -70,6 +76,7 @@ function readLocation(directive: Directive): Omit<Place, "limits"> {
     directive,
     path: isLiteral && isPlainPath(path) ? path : undefined,
     isExact: modifier === "=",
+    yieldsToRegex: modifier === undefined,
     isInternal: modifier === "@" || childrenOf(directive, "internal").length > 0,
   };
 }
