@@ -158,6 +158,22 @@ describe("replay", () => {
     ]);
   });
 
+  it("judges a query key only if the log has query strings", async () => {
+    const run = (path) =>
+      replay(
+        times(3, (i) => ({ time: START + i, ip: "198.51.100.1", path })),
+        [{ ...TWO_A_MINUTE, identify_by: "query:key" }],
+      );
+    expect((await run("/a")).unjudged).toMatchObject([{ reason: "the log has no query string" }]);
+    expect(await run("/a?key=k")).toMatchObject({ unjudged: [], refused: 1 });
+  });
+
+  it("says when it took requests without an address for one client", async () => {
+    const lines = [line(0), ...times(3, (i) => ({ time: START + i, path: "/" }))];
+    const { refused, notes } = await replay(lines);
+    expect([refused, notes]).toEqual([1, [expect.stringContaining("3 requests without a client")]]);
+  });
+
   it("applies overrides to logged API keys, and shows such keys only when asked", async () => {
     const lines = ["sk_live_premium_1", "sk_live_ordinary_2"].flatMap((k) =>
       times(3, (i) => ({ time: START + i, ip: "198.51.100.1", ctx: { k } })),

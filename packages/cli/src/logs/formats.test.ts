@@ -1,9 +1,11 @@
+import { Readable } from "node:stream";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { commonFormatParser } from "./common-format.js";
 import { FORWARDED_FOR, USER, USER_AGENT } from "./entry.js";
 import { jsonFormatParser } from "./json-format.js";
 import { readLines } from "./lines.js";
+import { LogReader } from "./log-reader.js";
 import { parseLogTime } from "./log-time.js";
 
 const WANTED = [USER, FORWARDED_FOR, USER_AGENT, "header:x-api-key"];
@@ -98,6 +100,20 @@ describe("JSON lines", () => {
       details: { "header:x-api-key": "k" },
     });
   });
+});
+
+it("believes no user whom the server turned away in JSON either", () => {
+  const userOn = (status) => parseJson(JSON.stringify({ time, address, remote_user: "a", status }));
+  expect(userOn(200)).toMatchObject({ details: { [USER]: "a" } });
+  expect(userOn(401)).toMatchObject({ details: undefined });
+});
+
+it("weighs an entry with the skipped text that it keeps in memory", async () => {
+  const text = `${"x".repeat(5000)}\n${COMMON}\n`;
+  const weights = [];
+  const source = Readable.from([Buffer.from(text + text)]);
+  await new LogReader([], new Map()).read("", source, (_entry, weight) => weights.push(weight));
+  expect(weights).toEqual([text.length, text.length]);
 });
 
 describe("times", () => {

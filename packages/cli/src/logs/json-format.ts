@@ -1,4 +1,4 @@
-import { type Entry, type LineParser, splitRequestLine, statusOf } from "./entry.js";
+import { type Entry, type LineParser, splitRequestLine, statusOf, USER } from "./entry.js";
 import { BASIC_FIELDS, foldName, usualPaths } from "./json-fields.js";
 import { parseLogTime } from "./log-time.js";
 import { remembering } from "./remembering.js";
@@ -53,7 +53,8 @@ function toEntry(values: (string | undefined)[], wanted: readonly string[]): Ent
   let details: Record<string, string> | undefined;
   wanted.forEach((name, index) => {
     const value = values[BASIC_FIELDS.length + index];
-    if (!value) return;
+    // A 401 is logged with whatever name the client claimed.
+    if (!value || (name === USER && status === "401")) return;
     details ??= {};
     details[name] = value;
   });

@@ -19,6 +19,7 @@ export class LogReader {
   /** The fields and details that any line has. */
   readonly logged = new Set<string>();
   hasFractionsOfSeconds = false;
+  requestsWithoutAddress = 0;
 
   readonly #skipped = new Map<string, SkippedLines>();
   readonly #parseCommon: LineParser;
@@ -33,18 +34,23 @@ export class LogReader {
     return [...this.#skipped.values()];
   }
 
-  /** Throws if the log has text but not one request. */
+  /**
+   * Throws if the log has text but not one request. `textLength` is all that was read since the
+   * last entry, skipped lines too: an entry keeps the whole chunk that it was cut from in memory.
+   */
   async read(
     name: string,
     source: AsyncIterable<Buffer>,
-    onEntry: (entry: Entry, lineLength: number) => void,
+    onEntry: (entry: Entry, textLength: number) => void,
   ): Promise<void> {
     let lineNumber = 0;
+    let textLength = 0;
     let hasRequests = false;
     let firstFault: string | undefined;
     for await (const batch of linesOf(name, source)) {
       for (const written of batch) {
         lineNumber++;
+        textLength += written.length + 1;
         const line = withoutColours(written).trim();
         if (line === "") continue;
         this.lines++;
@@ -55,7 +61,8 @@ export class LogReader {
         } else {
           hasRequests = true;
           this.#noteFields(entry);
-          onEntry(entry, line.length);
+          onEntry(entry, textLength);
+          textLength = 0;
         }
       }
     }
@@ -84,9 +91,11 @@ export class LogReader {
   #noteFields({ time, address, method, target, status, details }: Entry): void {
     const { logged } = this;
     this.hasFractionsOfSeconds ||= time % 1000 !== 0;
-    if (address !== undefined) logged.add("address");
+    if (address === undefined) this.requestsWithoutAddress++;
+    else logged.add("address");
     if (method !== undefined) logged.add("method");
     if (target !== undefined) logged.add("target");
+    if (!logged.has("query") && target?.includes("?")) logged.add("query");
     if (status !== undefined) logged.add("status");
     for (const name in details) logged.add(name);
   }

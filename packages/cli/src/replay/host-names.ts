@@ -1,4 +1,5 @@
 import { isIPv4 } from "node:net";
+import { detached } from "@headgate/core";
 
 const FIRST_RESERVED = 240 * 2 ** 24;
 
@@ -16,8 +17,9 @@ export class HostNames {
     if (address === undefined) {
       const number = FIRST_RESERVED + this.#addresses.size;
       address = [24, 16, 8, 0].map((shift) => (number >>> shift) & 255).join(".");
-      this.#addresses.set(logged, address);
-      this.#names.set(address, logged);
+      const name = detached(logged);
+      this.#addresses.set(name, address);
+      this.#names.set(address, name);
     }
     return address;
   }

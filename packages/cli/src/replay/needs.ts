@@ -11,13 +11,14 @@ const FIELD_OF_KEY: Record<string, string> = {
   user: USER,
   tenant: "claim:tenant",
   fingerprint: USER_AGENT,
-  query: "target",
+  query: "query",
   cookie: "header:cookie",
 };
 
 const FIELD_NAMES: Record<string, string> = {
   address: "client address",
   target: "path",
+  query: "query string",
   [ROUTE]: "route pattern",
   [USER]: "user",
 };

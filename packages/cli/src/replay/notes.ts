@@ -1,7 +1,8 @@
 import type { PolicyOptions } from "@headgate/core";
 import { FORWARDED_FOR } from "../logs/entry.js";
 import type { LogReader } from "../logs/log-reader.js";
-import type { PolicyRule } from "../rules/policy-rules.js";
+import { keyKindsOf, type PolicyRule } from "../rules/policy-rules.js";
+import { showCount } from "../terminal/figures.js";
 import { assumptionsFor } from "./needs.js";
 
 /** Where a replay of these logs can differ from the policy at work. */
@@ -9,12 +10,18 @@ export function notesOn(
   policy: PolicyOptions,
   rules: readonly PolicyRule[],
   unjudged: ReadonlySet<string>,
-  { logged, hasFractionsOfSeconds }: LogReader,
+  { logged, hasFractionsOfSeconds, requestsWithoutAddress }: LogReader,
 ): string[] {
   const judged = rules.filter(({ name }) => !unjudged.has(name));
   const notes = judged.flatMap((rule) => assumptionsFor(rule, rules, logged));
   for (const { name } of judged.filter(({ written }) => written.adaptive)) {
     notes.push(`Rule "${name}" is adaptive. A log has no health, so it kept its full limit.`);
+  }
+  if (requestsWithoutAddress > 0 && judged.some(mayCountByAddress)) {
+    notes.push(
+      `The log has ${showCount(requestsWithoutAddress, "request")} without a client address. ` +
+        "Where a rule counted by address, it took them all for one client.",
+    );
   }
   if (policy.degradation !== undefined) {
     notes.push("Degradation and its fallbacks were left out.");
@@ -29,6 +36,12 @@ export function notesOn(
     );
   }
   return notes;
+}
+
+function mayCountByAddress(rule: PolicyRule): boolean {
+  if (rule.compiled.key.isShared) return false;
+  const usesAddress = keyKindsOf(rule).some((kind) => kind === "ip" || kind === "fingerprint");
+  return usesAddress || rule.written.ifMissing !== "skip";
 }
 
 function feelsFractionsOfSeconds({ quota }: PolicyRule): boolean {

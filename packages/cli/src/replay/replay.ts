@@ -44,11 +44,11 @@ export async function replay(options: ReplayOptions): Promise<ReplayReport> {
     const sorter = new TimeSorter(scratch);
     for (const path of options.logs) {
       const source = path === "-" ? options.stdin : createReadStream(path);
-      await reader.read(nameOf(path), source as AsyncIterable<Buffer>, (entry, lineLength) => {
+      await reader.read(nameOf(path), source as AsyncIterable<Buffer>, (entry, textLength) => {
         if (sorter.count % PROGRESS_STEP === 0) {
           options.onProgress(`Reading: ${showCount(reader.lines, "line")}`);
         }
-        sorter.add(entry, lineLength);
+        sorter.add(entry, textLength);
       });
     }
     if (sorter.count > 0) return await judge(sorter, reader, rules, options);

@@ -29,12 +29,12 @@ export class TimeSorter {
     this.#runLength = runLength;
   }
 
-  add(entry: Entry, lineLength: number): void {
+  add(entry: Entry, textLength: number): void {
     this.count++;
     if (entry.time < this.earliest) this.earliest = entry.time;
     if (entry.time > this.latest) this.latest = entry.time;
     this.#pending.push(entry);
-    this.#pendingLength += lineLength;
+    this.#pendingLength += textLength;
     if (this.#pendingLength >= this.#runLength) this.#endRun();
   }
 
