@@ -59,11 +59,25 @@ describe.each(drivers)("who a caller is, in $name", (driver) => {
       { ...KEYED, cost: 5 },
     ] as const;
     const handle = async (_request, seen) => {
-      expect(() => seen.settle({ keyd: 1 })).toThrow("The rules are: site, keyed");
+      await seen.settle({ keyd: 1 });
       await seen.settle(500);
       return { status: 200, body: {} };
     };
     const app = await serve(driver, { rules }, { routes: [route("GET /", { handle })] });
     expect(await app.statuses(2)).toEqual([200, 200]);
+    expect(app.warnings).toEqual([expect.stringMatching(/"keyd".*site, keyed/)]);
+  });
+
+  it("claims without a user still give their other keys", async () => {
+    const app = await serve(driver, { key: "tenant", ifMissing: "skip", limit: 1, window: "1m" });
+    const machine = as({ userId: null, tenant: "acme" });
+    expect(await app.statuses([machine, machine])).toEqual([200, 429]);
+  });
+
+  it("a key function that runs before authentication gets a warning", async () => {
+    const options = { key: () => undefined, phase: "early", limit: 9, window: "1m" } as const;
+    const app = await serve(driver, options, { authenticatesLast: true });
+    await app.get("/", as("ann"));
+    await expect.poll(() => app.warnings).toEqual([expect.stringContaining("[late-claims]")]);
   });
 });

@@ -4,6 +4,7 @@ import { addToTally } from "./counted-blocks.js";
 import type { AnyExchange } from "./exchange.js";
 import type { HttpCharge } from "./rules/http-rule.js";
 import type { Settings } from "./settings.js";
+import { settleCharge } from "./visit.js";
 
 /** A slot outlives two lost renewals. */
 const RENEWALS_PER_WINDOW = 3;
@@ -49,9 +50,9 @@ function holdSlots(
 
 /** Without a status the client has hung up, and stays charged. */
 function applyCount(charge: HttpCharge, status: number | undefined): MaybePromise<void> {
-  const { counts, blockOnceCounted, settings } = charge.rule;
+  const { counts, blockOnceCounted } = charge.rule;
   return andThen(status === undefined || counts?.(status), (doesCount) => {
-    if (!doesCount) return settle(settings.store, [charge], () => 0);
+    if (!doesCount) return settleCharge(charge, 0);
     if (charge.spent && blockOnceCounted > 0) return addToTally(charge);
   });
 }

@@ -114,6 +114,7 @@ describe("strictMatcher", () => {
 it("takes a long and tangled path to match anything, but reads a long honest one", () => {
   const matches = matcherOf("/login");
   expect(matches(`//u@h${"/a".repeat(7500)}\\%2f;x`)).toBe(true);
+  expect(matches(`http://host/b?${"x".repeat(2000)}`)).toBe(false);
   expect(matches("/a%20b".repeat(2000))).toBe(false);
   expect(matches(`/search?next=${"%2F;".repeat(2000)}`)).toBe(false);
 });

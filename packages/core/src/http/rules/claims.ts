@@ -12,28 +12,29 @@ const requestsWatched = new WeakMap<Warnings, number>();
 /** A bare id stands for `{ sub }`. */
 export function asClaims(user: unknown): Claims | undefined {
   if (typeof user === "number" || (typeof user === "string" && user !== "")) return { sub: user };
-  if (!isObject(user)) return undefined;
-  return isNobody(user) ? undefined : user;
+  return isObject(user) ? user : undefined;
 }
 
 /** Apps and SDKs write "signed out" as `{}`, `{ id: null }` or `{ userId: null, getToken }`. */
-function isNobody(user: Claims): boolean {
-  if (ID_CLAIMS.some((name) => isSet(user[name]))) return false;
-  if (ID_CLAIMS.some((name) => user[name] === null)) return true;
-  return user.constructor === Object && !Object.values(user).some(isSet);
+export function isSignedIn(claims: Claims | undefined): boolean {
+  if (claims === undefined) return false;
+  if (ID_CLAIMS.some((name) => isSet(claims[name]))) return true;
+  if (ID_CLAIMS.some((name) => claims[name] === null)) return false;
+  return claims.constructor !== Object || Object.values(claims).some(isSet);
 }
 
 function isSet(value: unknown): boolean {
   return value !== undefined && value !== null;
 }
 
-/** Warns if a request that a rule took for anonymous turns out to have a user. */
+/** Warns if a request that has no user yet, although a rule looked for one, turns out to have. */
 export function watchForLateClaims(exchange: AnyExchange, warnings: Warnings): void {
   const watched = requestsWatched.get(warnings) ?? 0;
   if (watched === MOST_REQUESTS_WATCHED || warnings.has("late-claims")) return;
+  if (isSignedIn(asClaims(exchange.user()))) return;
   requestsWatched.set(warnings, watched + 1);
   exchange.onClose(() => {
-    if (asClaims(exchange.user()) === undefined) return;
+    if (!isSignedIn(asClaims(exchange.user()))) return;
     warnings.once(
       "late-claims",
       "A request's user appeared only after a rule needed it, so it was counted as anonymous. " +

@@ -5,6 +5,7 @@ import type { KeyOption } from "../options.js";
 import { routedMethod } from "../paths/matchers.js";
 import type { Pattern } from "../paths/pattern.js";
 import type { Caller } from "./caller.js";
+import { isSignedIn, watchForLateClaims } from "./claims.js";
 import { type KeyValue, keyValueOf } from "./key-value.js";
 import { readCookie, readQuery } from "./sent-values.js";
 
@@ -50,7 +51,7 @@ export function parseKeyPart(option: KeyOption<unknown, unknown>, path: OptionPa
     return {
       label: "function",
       source: "derived",
-      read: (caller) => andThen(caller.ask(option), keyValueOf),
+      read: (caller) => andThen(caller.ask(option), (result) => functionKey(result, caller)),
     };
   }
   const [, kind, written] = /^(\w+):\s*(\S(?:.*\S)?)\s*$/.exec(String(option)) ?? [];
@@ -66,6 +67,13 @@ export function parseKeyPart(option: KeyOption<unknown, unknown>, path: OptionPa
   return { label: `${kind}:${name}`, ...NAMED_KINDS[kind](name) };
 }
 
+function functionKey(result: unknown, { exchange, settings }: Caller): KeyValue {
+  const value = keyValueOf(result);
+  // Most often the function has looked for `req.user`.
+  if (value === undefined) watchForLateClaims(exchange, settings.warnings);
+  return value;
+}
+
 function fromClaims(names: readonly string[]): Omit<KeyPart, "label"> {
   const read = (caller: Caller): MaybePromise<KeyValue> =>
     andThen(caller.claims(), (claims) => {
@@ -74,6 +82,7 @@ function fromClaims(names: readonly string[]): Omit<KeyPart, "label"> {
         const value = keyValueOf(claims[name]);
         if (value !== undefined) return value;
       }
+      if (!isSignedIn(claims)) return undefined;
       caller.settings.warnings.once(
         `no-${names[0]}-claim`,
         `A user's claims hold no ${names.join(" or ")}, so the request counts as one without ` +
