@@ -1,7 +1,5 @@
 export type { Algorithm, AlgorithmName, Quota } from "./algorithms/algorithm.js";
 export { Usage } from "./algorithms/usage.js";
-export { parseAddress } from "./http/address/ip.js";
-export { AddressRanges } from "./http/address/ranges.js";
 export type { HeaderFormat } from "./http/answer/header-formats.js";
 export type { Outcome, Refusal, RefusalBody } from "./http/answer/outcome.js";
 export type { Checkpoint } from "./http/checkpoint.js";
@@ -19,7 +17,6 @@ export type {
   ScopeOptions,
   SharedOptions,
 } from "./http/options.js";
-export type { HttpRule } from "./http/rules/http-rule.js";
 export type { Phase } from "./http/rules/phase.js";
 export type { GivenKey } from "./http/rules/request-key.js";
 export type { RateLimitInfo } from "./http/visit.js";
@@ -34,20 +31,10 @@ export type { Key, PerRule } from "./limiter/per-rule.js";
 export type { WaitOptions } from "./limiter/wait.js";
 export { WaitError, type WaitErrorCode } from "./limiter/wait-error.js";
 export { type MemoryStore, type MemoryStoreOptions, memoryStore } from "./memory/memory-store.js";
-export { detached, storedKey } from "./memory/stored-key.js";
-export {
-  checkBoolean,
-  checkChoice,
-  checkFunction,
-  checkOptionNames,
-  checkWholeNumber,
-  HIGHEST_COUNT,
-} from "./options/checks.js";
-export { type Duration, parseDuration } from "./options/duration.js";
+export type { Duration } from "./options/duration.js";
 export { OptionError, type OptionPath } from "./options/option-error.js";
-export { parseQuota, type QuotaOptions } from "./options/quota.js";
+export type { QuotaOptions } from "./options/quota.js";
 export type { Plan, RuleOptions } from "./options/rule.js";
-export { checkLogger } from "./options/services.js";
 export type { AdaptiveOptions } from "./overload/adaptive.js";
 export { adaptiveMultiplier, type Health } from "./overload/curve.js";
 export type { DegradationOptions } from "./overload/degradation.js";
@@ -62,5 +49,5 @@ export {
   stopsCall,
 } from "./store/charge.js";
 export type { Correction, Store } from "./store/store.js";
-export { type Logger, Warnings } from "./support/logger.js";
-export { andThen, inBackground, isPromise, type MaybePromise } from "./support/maybe-promise.js";
+export type { Logger } from "./support/logger.js";
+export type { MaybePromise } from "./support/maybe-promise.js";

@@ -1,12 +1,11 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import {
-  andThen,
   type Controls,
   createHttpLimiter,
   type HttpOptions,
-  isPromise,
   type RateLimitInfo,
 } from "@headgate/core";
+import { andThen, isPromise } from "@headgate/core/internal";
 import type { NextFunction, Request, Response } from "express";
 import { ExpressExchange } from "./exchange.js";
 

@@ -1,4 +1,5 @@
-import { type Checkpoint, type Exchange, isPromise, type Outcome } from "@headgate/core";
+import type { Checkpoint, Exchange, Outcome } from "@headgate/core";
+import { isPromise } from "@headgate/core/internal";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { FastifyExchange } from "./exchange.js";
 import type { Hook } from "./route.js";

@@ -1,4 +1,4 @@
-import type { Warnings } from "@headgate/core";
+import type { Warnings } from "@headgate/core/internal";
 
 export type BadCheckCode =
   | "UNTRUSTED_PROXY"

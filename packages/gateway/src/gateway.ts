@@ -1,14 +1,12 @@
+import { createHttpLimiter, type HttpOptions, OptionError } from "@headgate/core";
 import {
   AddressRanges,
   checkLogger,
   checkOptionNames,
   checkWholeNumber,
-  createHttpLimiter,
-  type HttpOptions,
-  OptionError,
   parseDuration,
   Warnings,
-} from "@headgate/core";
+} from "@headgate/core/internal";
 import { loadPolicy } from "@headgate/policy";
 import { checkRedisOptions } from "@headgate/redis";
 import { serveHttp } from "./http/http-server.js";

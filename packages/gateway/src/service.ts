@@ -1,5 +1,6 @@
 import { isIPv6 } from "node:net";
-import type { HttpLimiter, Warnings } from "@headgate/core";
+import type { HttpLimiter } from "@headgate/core";
+import type { Warnings } from "@headgate/core/internal";
 import type { Terms } from "./policy/terms.js";
 import type { ProxiedRequest } from "./proxied-request.js";
 

@@ -1,10 +1,10 @@
 import {
-  andThen,
   type Controls,
   createHttpLimiter,
   type HttpOptions,
   type RateLimitInfo,
 } from "@headgate/core";
+import { andThen } from "@headgate/core/internal";
 import type {
   Context,
   DefaultContext,

@@ -1,4 +1,5 @@
-import { isPromise, type MaybePromise } from "@headgate/core";
+import type { MaybePromise } from "@headgate/core";
+import { isPromise } from "@headgate/core/internal";
 import type { CallHandler, CanActivate, ExecutionContext, NestInterceptor } from "@nestjs/common";
 import type { Observable } from "rxjs";
 import type { Checks, NestExchange } from "./checks.js";

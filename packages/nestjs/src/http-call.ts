@@ -1,4 +1,5 @@
-import { andThen, type MaybePromise, type Outcome } from "@headgate/core";
+import type { MaybePromise, Outcome } from "@headgate/core";
+import { andThen } from "@headgate/core/internal";
 import { type CallHandler, Catch, type ExceptionFilter, HttpException } from "@nestjs/common";
 import type { Observable } from "rxjs";
 import type { Call } from "./call.js";

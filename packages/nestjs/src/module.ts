@@ -1,10 +1,5 @@
-import {
-  checkFunction,
-  checkOptionNames,
-  createHttpLimiter,
-  type MaybePromise,
-  OptionError,
-} from "@headgate/core";
+import { createHttpLimiter, type MaybePromise, OptionError } from "@headgate/core";
+import { checkFunction, checkOptionNames } from "@headgate/core/internal";
 import {
   type DynamicModule,
   type FactoryProvider,

@@ -1,4 +1,4 @@
-import { andThen } from "@headgate/core";
+import { andThen } from "@headgate/core/internal";
 import type { ExecutionContext } from "@nestjs/common";
 import type { AbstractHttpAdapter } from "@nestjs/core";
 import { ExecutionContextHost } from "@nestjs/core/helpers/execution-context-host.js";

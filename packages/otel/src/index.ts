@@ -1,16 +1,13 @@
 import {
-  checkFunction,
-  checkOptionNames,
   type Decision,
-  inBackground,
   type Logger,
   memoryStore,
   OptionError,
   type Policy,
   type PolicyOptions,
   type Store,
-  Warnings,
 } from "@headgate/core";
+import { checkFunction, checkOptionNames, inBackground, Warnings } from "@headgate/core/internal";
 import type { MeterProvider } from "@opentelemetry/api";
 import { Reporter } from "./reporter.js";
 

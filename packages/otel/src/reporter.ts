@@ -1,10 +1,5 @@
-import {
-  type Decision,
-  inBackground,
-  type MemoryStore,
-  type Store,
-  type Warnings,
-} from "@headgate/core";
+import type { Decision, MemoryStore, Store } from "@headgate/core";
+import { inBackground, type Warnings } from "@headgate/core/internal";
 import { type MeterProvider, metrics } from "@opentelemetry/api";
 import { Metrics } from "./metrics.js";
 import { timedStore } from "./timed-store.js";

@@ -1,13 +1,11 @@
+import { type Duration, type Logger, OptionError } from "@headgate/core";
 import {
   checkChoice,
   checkFunction,
   checkLogger,
   checkOptionNames,
-  type Duration,
-  type Logger,
-  OptionError,
   parseDuration,
-} from "@headgate/core";
+} from "@headgate/core/internal";
 import type { RedisClient } from "./link/connection.js";
 import { WHEN_DOWN, type WhenDown } from "./local/stand-in.js";
 

@@ -1,4 +1,5 @@
-import { checkChoice, type GivenKey } from "@headgate/core";
+import type { GivenKey } from "@headgate/core";
+import { checkChoice } from "@headgate/core/internal";
 import { readPolicy } from "@headgate/policy";
 import { redisStore } from "@headgate/redis";
 import { CommandError, ExitCode, withPackages } from "../failure.js";

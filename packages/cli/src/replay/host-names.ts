@@ -1,5 +1,5 @@
 import { isIPv4 } from "node:net";
-import { detached } from "@headgate/core";
+import { detached } from "@headgate/core/internal";
 
 const FIRST_RESERVED = 240 * 2 ** 24;
 

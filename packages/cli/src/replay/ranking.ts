@@ -1,4 +1,4 @@
-import { detached } from "@headgate/core";
+import { detached } from "@headgate/core/internal";
 
 const DEFAULT_ROOM = 100_000;
 

@@ -1,4 +1,5 @@
-import { isPromise, type Logger, memoryStore, type PolicyOptions, stopsCall } from "@headgate/core";
+import { type Logger, memoryStore, type PolicyOptions, stopsCall } from "@headgate/core";
+import { isPromise } from "@headgate/core/internal";
 import type { Entry } from "../logs/entry.js";
 import { EntryExchange } from "../rules/entry-exchange.js";
 import { compileRules, probeRule } from "../rules/policy-rules.js";

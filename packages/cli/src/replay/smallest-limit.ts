@@ -1,4 +1,5 @@
-import { accounting, createCharge, parseQuota, type Quota, Usage } from "@headgate/core";
+import { accounting, createCharge, type Quota, Usage } from "@headgate/core";
+import { parseQuota } from "@headgate/core/internal";
 import type { PolicyRule } from "../rules/policy-rules.js";
 
 /** A request under one rule: its time, times `FLAGS`, plus those of these that are true of it. */

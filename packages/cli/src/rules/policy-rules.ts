@@ -1,4 +1,5 @@
-import type { HttpRule, PolicyOptions, Quota } from "@headgate/core";
+import type { PolicyOptions, Quota } from "@headgate/core";
+import type { HttpRule } from "@headgate/core/internal";
 import { EntryExchange } from "./entry-exchange.js";
 import { requestTo } from "./sample-request.js";
 import { type RuleOptions, WatchedLimiter } from "./watched-limiter.js";

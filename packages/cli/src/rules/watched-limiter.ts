@@ -1,16 +1,15 @@
 import {
-  andThen,
   type Charge,
   type Controls,
   createHttpLimiter,
   type HttpLimiter,
-  type HttpRule,
   type Logger,
   type MaybePromise,
   memoryStore,
   type PolicyOptions,
   type Store,
 } from "@headgate/core";
+import { andThen, type HttpRule } from "@headgate/core/internal";
 import type { EntryExchange } from "./entry-exchange.js";
 
 export type RuleOptions = PolicyOptions["rules"][number];
@@ -20,7 +19,7 @@ export interface RuleCharge extends Charge {
 }
 
 const NONE: readonly RuleCharge[] = [];
-export const SILENT: Logger = { warn() {} };
+const SILENT: Logger = { warn() {} };
 
 /**
  * The real limiter of a policy, with each request's charges in view. It never sleeps, and leaves

@@ -30,7 +30,7 @@ export function costFor(cost: PerRule<number>, rule: string): number | undefined
   return Object.hasOwn(cost, rule) ? checkWholeNumber(cost[rule], ["cost", rule]) : undefined;
 }
 
-export function checkKey(key: unknown, path: readonly string[]): string {
+function checkKey(key: unknown, path: readonly string[]): string {
   if (typeof key === "string") return key;
   if (Number.isFinite(key) || typeof key === "bigint") return String(key);
   throw new OptionError(path, key, "Give text or a number that identifies the client.");

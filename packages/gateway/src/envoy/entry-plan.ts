@@ -1,4 +1,5 @@
-import { parseQuota, type QuotaOptions } from "@headgate/core";
+import type { QuotaOptions } from "@headgate/core";
+import { parseQuota } from "@headgate/core/internal";
 import { type KeySource, type Rule, sourcesOf } from "../policy/rule-keys.js";
 import type { Terms } from "../policy/terms.js";
 import { Unit } from "./protocol.js";

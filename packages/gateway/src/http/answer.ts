@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { andThen, isPromise, type MaybePromise } from "@headgate/core";
+import type { MaybePromise } from "@headgate/core";
+import { andThen, isPromise } from "@headgate/core/internal";
 import { type BadCheck, type BadCheckCode, reportFailure } from "../bad-check.js";
 import type { Service } from "../service.js";
 import { ForwardedRequest } from "./forwarded-request.js";

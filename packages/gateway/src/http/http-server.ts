@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { andThen } from "@headgate/core";
+import { andThen } from "@headgate/core/internal";
 import { BadCheck, reportFailure } from "../bad-check.js";
 import type { Metrics } from "../metrics.js";
 import { hostAndPort, type Listener, MOST_CHECK_BYTES, type Service } from "../service.js";

@@ -1,4 +1,4 @@
-import { HIGHEST_COUNT } from "@headgate/core";
+import { HIGHEST_COUNT } from "@headgate/core/internal";
 import { type CheckedPolicy, type Mistake, PolicyError } from "@headgate/policy";
 import type { ProxiedRequest } from "../proxied-request.js";
 import { objectionsToDegradation, objectionTo } from "./objections.js";

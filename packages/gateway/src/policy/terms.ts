@@ -1,4 +1,5 @@
-import { AddressRanges, type Policy, type PolicyOptions, parseAddress } from "@headgate/core";
+import type { Policy, PolicyOptions } from "@headgate/core";
+import { AddressRanges, parseAddress } from "@headgate/core/internal";
 import { type Rule, sourcesOf } from "./rule-keys.js";
 
 /** What one version of the policy asks of a check. */

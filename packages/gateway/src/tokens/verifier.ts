@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
-import { checkOptionNames, type Logger, OptionError } from "@headgate/core";
+import { type Logger, OptionError } from "@headgate/core";
+import { checkOptionNames } from "@headgate/core/internal";
 import type { JWTVerifyGetKey } from "jose";
 import { TOKEN_OPTION_NAMES, type TokenOptions } from "../options.js";
 

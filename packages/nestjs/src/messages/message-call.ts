@@ -1,10 +1,5 @@
-import {
-  andThen,
-  type Checkpoint,
-  isPromise,
-  type MaybePromise,
-  type Outcome,
-} from "@headgate/core";
+import type { Checkpoint, MaybePromise, Outcome } from "@headgate/core";
+import { andThen, isPromise } from "@headgate/core/internal";
 import { type CallHandler, HttpException, IntrinsicException } from "@nestjs/common";
 import { type Observable, tap } from "rxjs";
 import type { Call } from "../call.js";

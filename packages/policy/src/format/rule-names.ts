@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { parseDuration } from "@headgate/core";
+import { parseDuration } from "@headgate/core/internal";
 import type { WrittenRule } from "./rule-schema.js";
 
 const LONGEST = 120;

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { checkChoice } from "@headgate/core";
+import { checkChoice } from "@headgate/core/internal";
 import { Document, visit } from "yaml";
 import { byPosition, PolicyError, printable, START } from "../source/mistakes.js";
 import { readText } from "../source/read-text.js";

@@ -1,15 +1,12 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { type Logger, OptionError, type Policy, type PolicyOptions } from "@headgate/core";
 import {
   checkBoolean,
   checkFunction,
   checkLogger,
   checkOptionNames,
-  type Logger,
-  OptionError,
-  type Policy,
-  type PolicyOptions,
-} from "@headgate/core";
+} from "@headgate/core/internal";
 import { type CheckedPolicy, checkPolicy, type ReadPolicyOptions } from "../check/check-policy.js";
 import { type Item, readDocument } from "../source/document.js";
 import { readText } from "../source/read-text.js";

@@ -40,7 +40,7 @@ export function byPosition(a: Position, b: Position): number {
   return a.line - b.line || a.column - b.column;
 }
 
-export function showMistake({ file, line, column, message }: Mistake): string {
+function showMistake({ file, line, column, message }: Mistake): string {
   return `${file}:${line}:${column}: ${message}`;
 }
 

@@ -1,10 +1,5 @@
-import {
-  checkOptionNames,
-  checkWholeNumber,
-  type Duration,
-  OptionError,
-  parseDuration,
-} from "@headgate/core";
+import { type Duration, OptionError } from "@headgate/core";
+import { checkOptionNames, checkWholeNumber, parseDuration } from "@headgate/core/internal";
 
 export interface LocalSyncOptions {
   /** The longest that a process acts on one answer from the shared store. Default `"1s"`. */

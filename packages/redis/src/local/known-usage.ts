@@ -1,4 +1,5 @@
-import { type Charge, detached, type Quota, storedKey, Usage } from "@headgate/core";
+import { type Charge, type Quota, Usage } from "@headgate/core";
+import { detached, storedKey } from "@headgate/core/internal";
 import type { Reply } from "../link/reply.js";
 
 /** The longest that Redis's word is taken for, and so the longest that a reset elsewhere hides. */

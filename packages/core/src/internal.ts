@@ -1,0 +1,18 @@
+// For Headgate's own packages. It is no part of the public API, and may change in any release.
+export { parseAddress } from "./http/address/ip.js";
+export { AddressRanges } from "./http/address/ranges.js";
+export type { HttpRule } from "./http/rules/http-rule.js";
+export { detached, storedKey } from "./memory/stored-key.js";
+export {
+  checkBoolean,
+  checkChoice,
+  checkFunction,
+  checkOptionNames,
+  checkWholeNumber,
+  HIGHEST_COUNT,
+} from "./options/checks.js";
+export { parseDuration } from "./options/duration.js";
+export { parseQuota } from "./options/quota.js";
+export { checkLogger } from "./options/services.js";
+export { Warnings } from "./support/logger.js";
+export { andThen, inBackground, isPromise } from "./support/maybe-promise.js";
