@@ -1,5 +1,8 @@
+import { once } from "node:events";
+import { connect as connectHttp2 } from "node:http2";
+import { connect } from "node:net";
 import { SignJWT } from "jose";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { headgate } from "../cli/support.js";
 import { freePort } from "../support/redis-server.js";
 import { shouldRateLimit } from "./envoy-client.js";
@@ -94,6 +97,49 @@ test("a drain gives up after its timeout", async () => {
   child.kill("SIGTERM");
   expect((await ended).code).toBe(0);
   expect((await held)[0].status).toBe("rejected");
+});
+
+/** A connection on which nothing is ever sent or read, and which its peer cannot close. */
+async function holdOpen(address: string) {
+  const port = Number(address.split(":").at(-1));
+  const socket = connect({ port, host: "127.0.0.1", allowHalfOpen: true }).on("error", () => {});
+  onTestFinished(() => void socket.destroy());
+  await once(socket, "connect");
+}
+
+test("a drain does not wait for a connection that a proxy opened and never used", async () => {
+  const { url, check, close } = await gateway([rule(1)], {}, { drainTimeout: "1h" });
+  await holdOpen(url);
+  await check();
+  await expect(close()).resolves.toBeUndefined();
+});
+
+test("a gRPC peer that never hangs up cannot keep the process past the drain", async () => {
+  const args = ["--policy", writePolicy([rule(1)]), "--port", "0", "--grpc-port", "0"];
+  const { grpc, child, ended } = await startServe([...args, "--drain-timeout", "500ms"]);
+  await holdOpen(grpc);
+  await shouldRateLimit(grpc, [{ entries: { remote_address: "192.0.2.1" } }]);
+  child.kill("SIGTERM");
+  expect((await ended).code).toBe(0);
+});
+
+test("a drain sends an idle gRPC client away", async () => {
+  const { grpcAddress, close } = await gateway([rule(1)], {}, { grpcPort: 0, drainTimeout: "1h" });
+  const session = connectHttp2(`http://${grpcAddress}`);
+  await once(session, "remoteSettings");
+  const [[errorCode]] = await Promise.all([once(session, "goaway"), close()]);
+  expect(errorCode).toBe(0);
+});
+
+test("a second close waits for the same drain", async () => {
+  const { url, check, close } = await gateway([queue("1h")], {}, { drainTimeout: "300ms" });
+  await check();
+  const dropped = expect(check()).rejects.toThrow();
+  await waitForQueue(url, 1);
+  const closed: string[] = [];
+  await Promise.all(["first", "second"].map((call) => close().then(() => closed.push(call))));
+  expect(closed).toEqual(["first", "second"]);
+  await dropped;
 });
 
 test("a wrong start names its cause", async () => {

@@ -10,12 +10,13 @@ import {
 import { loadPolicy } from "@headgate/policy";
 import { checkRedisOptions } from "@headgate/redis";
 import { serveHttp } from "./http/http-server.js";
+import type { Listener } from "./listener.js";
 import { openMetrics } from "./metrics.js";
 import { type GatewayOptions, OPTION_NAMES } from "./options.js";
 import { adaptPolicy } from "./policy/adapt-policy.js";
 import { watchTerms } from "./policy/terms.js";
 import type { ProxiedRequest } from "./proxied-request.js";
-import type { Listener, Service } from "./service.js";
+import type { Service } from "./service.js";
 import { openVerifier } from "./tokens/verifier.js";
 
 export interface Gateway {
@@ -50,9 +51,12 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
 
   const listeners: Listener[] = [];
   const resources: { close(): unknown }[] = [];
-  const close = async (): Promise<void> => {
-    await drain(listeners.splice(0), drainMs);
-    await Promise.all(resources.splice(0).map((each) => each.close()));
+  let closed: Promise<void> | undefined;
+  const close = (): Promise<void> => {
+    closed ??= drain(listeners, drainMs).then(async () => {
+      await Promise.all(resources.map((each) => each.close()));
+    });
+    return closed;
   };
 
   try {

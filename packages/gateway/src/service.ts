@@ -1,4 +1,3 @@
-import { isIPv6 } from "node:net";
 import type { HttpLimiter } from "@headgate/core";
 import type { Warnings } from "@headgate/core/internal";
 import type { Terms } from "./policy/terms.js";
@@ -12,18 +11,5 @@ export interface Service {
   terms(): Terms;
 }
 
-export interface Listener {
-  /** Host and port. */
-  readonly address: string;
-  /** Stops listening, and resolves once every check has its answer. */
-  drain(): Promise<void>;
-  /** Drops the checks that are left. */
-  abort(): void;
-}
-
 /** Twice what NGINX lets a client send, and above Envoy's default too. */
 export const MOST_CHECK_BYTES = 64 * 1024;
-
-export function hostAndPort(host: string, port: number): string {
-  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
-}

@@ -1,4 +1,4 @@
-import { promisify } from "node:util";
+import { createServer } from "node:net";
 import {
   Server,
   ServerCredentials,
@@ -7,7 +7,8 @@ import {
   status,
 } from "@grpc/grpc-js";
 import { type BadCheckCode, reportFailure, untrustedProxy } from "../bad-check.js";
-import { hostAndPort, type Listener, MOST_CHECK_BYTES, type Service } from "../service.js";
+import { type Listener, listen } from "../listener.js";
+import { MOST_CHECK_BYTES, type Service } from "../service.js";
 import { DescribedRequest } from "./described-request.js";
 import { entryPlanOf } from "./entry-plan.js";
 import { type RateLimitRequest, type RateLimitResponse, SHOULD_RATE_LIMIT } from "./protocol.js";
@@ -34,13 +35,9 @@ export async function serveGrpc(service: Service, host: string, port: number): P
   };
   server.addService({ shouldRateLimit: SHOULD_RATE_LIMIT }, { shouldRateLimit });
 
-  const bind = promisify(server.bindAsync.bind(server));
-  const bound = await bind(hostAndPort(host, port), ServerCredentials.createInsecure());
-  return {
-    address: hostAndPort(host, bound),
-    drain: () => new Promise((resolve) => server.tryShutdown(() => resolve())),
-    abort: () => server.forceShutdown(),
-  };
+  const injector = server.createConnectionInjector(ServerCredentials.createInsecure());
+  const door = createServer((socket) => injector.injectConnection(socket));
+  return listen(door, host, port, () => server.tryShutdown(() => {}));
 }
 
 async function decide({ limiter, terms }: Service, call: Call): Promise<RateLimitResponse> {

@@ -1,10 +1,9 @@
-import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
 import { andThen } from "@headgate/core/internal";
 import { BadCheck, reportFailure } from "../bad-check.js";
+import { type Listener, listen } from "../listener.js";
 import type { Metrics } from "../metrics.js";
-import { hostAndPort, type Listener, MOST_CHECK_BYTES, type Service } from "../service.js";
+import { MOST_CHECK_BYTES, type Service } from "../service.js";
 import { type Answer, answerCheck, turnAway, wrapForNginx } from "./answer.js";
 
 const SERVER_OPTIONS = {
@@ -58,16 +57,9 @@ export async function serveHttp(
   const server = createServer(SERVER_OPTIONS, route);
   // Node drops the headers past a count without a word, so padding could hide a client's key.
   server.maxHeadersCount = 0;
-  await once(server.listen(port, host), "listening");
-  const bound = server.address() as AddressInfo;
-  return {
-    address: hostAndPort(bound.address, bound.port),
-    async drain(): Promise<void> {
-      isDraining = true;
-      await once(server.close(), "close");
-    },
-    abort: () => server.closeAllConnections(),
-  };
+  return listen(server, host, port, () => {
+    isDraining = true;
+  });
 }
 
 /** The query chooses nothing: Caddy passes on the client's own. */
