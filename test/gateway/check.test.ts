@@ -90,6 +90,8 @@ describe("a check that describes no request", () => {
     [{ "x-forwarded-method": ["GET", "POST"] }, "X-Forwarded-Method"],
     [{ "x-forwarded-for": undefined }, "X-Forwarded-For"],
     [{ "x-api-key": ["key_one", "key_two"] }, "x-api-key"],
+    [{ x_api_key: "key_one" }, "x-api-key"],
+    [{ "x-api-key": "key_two", "x-api_key": "key_one" }, "x-api-key"],
   ])("is turned away, logged once and not charged: %j", async (headers, cause) => {
     const keyed = rule(9, { name: "key", identify_by: "header:X-API-Key" });
     const { check, log } = await gateway([rule(1), keyed]);

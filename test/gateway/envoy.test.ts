@@ -94,6 +94,20 @@ describe("ShouldRateLimit", () => {
     expect((await ask([address])).statuses[0].unit).toBe(unit);
   });
 
+  test("counts a request whose header is not UTF-8", async () => {
+    const { ask } = await service([rule(0)]);
+    for (const bytes of [
+      [0xff],
+      [0xc0, 0x80],
+      [0xe0, 0x80, 0x80],
+      [0xf0, 0x80, 0x80, 0x80],
+      [0xf0],
+    ]) {
+      const extra = bytesField(1, bytesField(1, "x-api-key"), bytesField(2, Buffer.from(bytes)));
+      expect((await ask([{ ...address, extra }])).code, `${bytes}`).toBe("OVER_LIMIT");
+    }
+  });
+
   test("keeps a shadow rule out of the answer", async () => {
     const { ask } = await service([rule(0, { shadow: true })]);
     expect(await ask([address])).toMatchObject({ code: "OK", statuses: [{ code: "OK" }] });
@@ -145,27 +159,33 @@ function descriptorsOf(file: string, headers: Record<string, string>): Descripto
   });
 }
 
-test.each(["envoy/envoy.yaml", "istio/headgate.yaml"])(
-  "%s feeds every kind of rule",
-  async (file) => {
-    const secret = "a secret that is long enough for HS256";
-    const token = await new SignJWT({ sub: "alice" })
-      .setProtectedHeader({ alg: "HS256" })
-      .sign(Buffer.from(secret));
-    const user = rule(0, { name: "user", identify_by: "user", if_missing: "skip" });
-    const { ask } = await service([rule(0, { match: "POST /login" }), byKey(0), user], {
-      jwt: { secret },
-    });
-    const refuser = async (headers: object) => {
-      const { status, body } = await ask(
-        descriptorsOf(file, { ":method": "GET", ":path": "/", ...headers }),
-      );
-      expect(status).toBe(0);
-      return body && JSON.parse(body).error.rule;
-    };
-    expect(await refuser({})).toBeUndefined();
-    expect(await refuser({ ":method": "POST", ":path": "/Login/?a=1" })).toBe("ip");
-    expect(await refuser({ "x-api-key": "a" })).toBe("key");
-    expect(await refuser({ authorization: `Bearer ${token}` })).toBe("user");
-  },
-);
+const FILES = ["envoy/envoy.yaml", "istio/headgate.yaml"];
+
+test.each(FILES)("%s lets no key pass under a name with underscores", (file) => {
+  const documents = parseAllDocuments(readFileSync(join(ROOT, "examples/gateways", file), "utf8"));
+  expect(JSON.stringify(documents)).toContain(
+    '"common_http_protocol_options":{"headers_with_underscores_action":"DROP_HEADER"}',
+  );
+});
+
+test.each(FILES)("%s feeds every kind of rule", async (file) => {
+  const secret = "a secret that is long enough for HS256";
+  const token = await new SignJWT({ sub: "alice" })
+    .setProtectedHeader({ alg: "HS256" })
+    .sign(Buffer.from(secret));
+  const user = rule(0, { name: "user", identify_by: "user", if_missing: "skip" });
+  const { ask } = await service([rule(0, { match: "POST /login" }), byKey(0), user], {
+    jwt: { secret },
+  });
+  const refuser = async (headers: object) => {
+    const { status, body } = await ask(
+      descriptorsOf(file, { ":method": "GET", ":path": "/", ...headers }),
+    );
+    expect(status).toBe(0);
+    return body && JSON.parse(body).error.rule;
+  };
+  expect(await refuser({})).toBeUndefined();
+  expect(await refuser({ ":method": "POST", ":path": "/Login/?a=1" })).toBe("ip");
+  expect(await refuser({ "x-api-key": "a" })).toBe("key");
+  expect(await refuser({ authorization: `Bearer ${token}` })).toBe("user");
+});

@@ -110,6 +110,12 @@ describe.each(PROXIES)("behind %s", (name) => {
     expect(await statuses(4, withKey)).toEqual([200, 200, 429, 400]);
   });
 
+  test("a key from the Host header is the host that the client asked for", async () => {
+    const { ask } = await site(name, [rule(1, { identify_by: "header:host" })]);
+    const sent = [{ Host: "a" }, { Host: "b" }, { Host: "a", "X-Forwarded-Host": "c" }];
+    expect(await statuses(3, (i) => ask({ headers: sent[i] }))).toEqual([200, 200, 429]);
+  });
+
   test("the app's own errors stay its own, and bodies reach it whole", async () => {
     const { ask } = await site(name, [rule(100)]);
     for (const status of [401, 403, 429, 500]) {

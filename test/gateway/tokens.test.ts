@@ -51,6 +51,27 @@ describe("with a secret", () => {
     expect(log).toEqual([]);
   });
 
+  test("a token counts however loosely an app might read its header", async () => {
+    const { check } = await gateway(
+      [rule(0, { when: "authenticated" })],
+      {},
+      { jwt: { secret: SECRET } },
+    );
+    const token = await sign({});
+    const spellings = [
+      `Bearer\t${token}`,
+      `Bearer ${token} x`,
+      `Bearer ${token},`,
+      `JWT ${token}`,
+      token,
+    ];
+    for (const authorization of spellings) {
+      expect((await check({ authorization })).status, authorization).toBe(429);
+    }
+    expect((await check({ authorization: ["Bearer x", `Bearer ${token}`] })).status).toBe(400);
+    expect((await check({ authorization: "Basic YTpi" })).status).toBe(200);
+  });
+
   test("a claim is one quota for all its tokens", async () => {
     const rules = [rule(1, { identify_by: "jwt:org" })];
     const { check } = await gateway(rules, {}, { jwt: { secret: SECRET } });
@@ -85,7 +106,7 @@ describe("with a JWKS", () => {
       if (state.mode === "up") response.end(JSON.stringify({ keys: state.keys }));
       if (state.mode === "failing") response.writeHead(500).end();
     });
-    const addKey = async (kid: string) => {
+    const addKey = async (kid?: string) => {
       const { publicKey, privateKey } = await generateKeyPair("ES256");
       state.keys.push({ ...(await exportJWK(publicKey)), kid });
       return sign({}, privateKey, { alg: "ES256", kid });
@@ -112,6 +133,18 @@ describe("with a JWKS", () => {
     expect(log).toEqual([]);
     await vi.waitFor(() => expect(log.join()).toContain("does not answer"), PATIENTLY);
     expect([await who(first), await who(second)]).toEqual(["user", "user"]);
+  });
+
+  test("a token that names no key is tried with each", async () => {
+    const { state, jwksUrl, addKey } = await issuer();
+    const tokens = [await addKey(), await addKey(), await addKey()];
+    state.keys.pop();
+    const { who } = await verifying({ jwksUrl });
+    expect(await Promise.all(tokens.map((token) => who(token)))).toEqual([
+      "user",
+      "user",
+      "anonymous",
+    ]);
   });
 
   test("it starts without the issuer, and catches up", async () => {

@@ -11,6 +11,8 @@ static_resources:
                 stat_prefix: app
                 # Without this, remote_address is what the client wrote in X-Forwarded-For.
                 use_remote_address: true
+                # Some apps read X_Api_Key as X-Api-Key, which would hide a key from the limiter.
+                common_http_protocol_options: { headers_with_underscores_action: DROP_HEADER }
                 route_config:
                   virtual_hosts:
                     - name: app

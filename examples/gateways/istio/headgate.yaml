@@ -1,6 +1,8 @@
 # Limits everything that enters by the ingress gateway. It expects pods labelled app: headgate in
 # the namespace "limits", which run:
 #   headgate serve --policy FILE --redis URL --host 0.0.0.0 --grpc-port 8701 --proxy POD_RANGE
+# Any pod in that range may then spend a client's quota, so let only the ingress gateway reach the
+# ports, with a NetworkPolicy. Behind a sidecar every caller seems to be on loopback, and is believed.
 apiVersion: v1
 kind: Service
 metadata:
@@ -48,6 +50,21 @@ spec:
                 envoy_grpc:
                   cluster_name: outbound|8701||headgate.limits.svc.cluster.local
                   authority: headgate.limits.svc.cluster.local
+
+    # Some apps read X_Api_Key as X-Api-Key, which would hide a key from the limiter.
+    - applyTo: NETWORK_FILTER
+      match:
+        context: GATEWAY
+        listener:
+          filterChain:
+            filter:
+              name: envoy.filters.network.http_connection_manager
+      patch:
+        operation: MERGE
+        value:
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+            common_http_protocol_options: { headers_with_underscores_action: DROP_HEADER }
 
     - applyTo: VIRTUAL_HOST
       match:

@@ -23,7 +23,8 @@ export class ForwardedRequest extends ProxiedRequest {
   }
 
   header(name: string): string | undefined {
-    const value = this.#headers[name];
+    // The check's own Host may name the gateway.
+    const value = (name === "host" && this.#headers["x-forwarded-host"]) || this.#headers[name];
     return typeof value === "string" ? value : undefined;
   }
 
@@ -70,8 +71,19 @@ function lacks(suffix: string, what: string): BadCheck {
   return new BadCheck("MALFORMED_CHECK", `X-Forwarded-${suffix} must give the client's ${what}.`);
 }
 
-/** Apps differ on which of several they read, so a client could show us one and the app another. */
+/**
+ * Apps differ on which of several they read, and CGI, PHP and WSGI take `X_Key` for `X-Key`. Either
+ * way a client could show us one key and the app another.
+ */
 function checkSingle(check: IncomingMessage, name: string): void {
-  if (check.headers[name] === undefined || check.headersDistinct[name]?.length === 1) return;
-  throw new BadCheck("REPEATED_HEADER", `Send the ${name} header only once.`);
+  const spellings = Object.keys(check.headers).filter(
+    (sent) => sent.length === name.length && withDashes(sent) === withDashes(name),
+  );
+  if (spellings.length === 0) return;
+  if (spellings.length === 1 && check.headersDistinct[name]?.length === 1) return;
+  throw new BadCheck("REPEATED_HEADER", `Send the ${name} header only once, and by that name.`);
+}
+
+function withDashes(name: string): string {
+  return name.replaceAll("_", "-");
 }

@@ -5,7 +5,7 @@ import { type Rule, sourcesOf } from "./rule-keys.js";
 /** What one version of the policy asks of a check. */
 export class Terms {
   readonly rules: readonly Rule[];
-  /** The headers that a rule takes its key from. Each may have only one value. */
+  /** The headers that tell a rule who the client is. Each may have only one value. */
   readonly keyHeaders: readonly string[];
   readonly #proxies: readonly AddressRanges[];
   readonly #vetted = new WeakSet<object>();
@@ -19,6 +19,7 @@ export class Terms {
       if (source.from === "token") return "authorization";
       return source.from === "header" ? source.header : [];
     });
+    if (this.rules.some(({ when = "always" }) => when !== "always")) headers.push("authorization");
     this.keyHeaders = [...new Set(headers)];
     // A number of hops does not say who they are.
     const { trustProxy = [] } = options;

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { type Logger, OptionError } from "@headgate/core";
 import { checkOptionNames } from "@headgate/core/internal";
-import type { JWTVerifyGetKey } from "jose";
+import type { errors, JWTVerifyGetKey } from "jose";
 import { TOKEN_OPTION_NAMES, type TokenOptions } from "../options.js";
 
 export interface Verifier {
@@ -15,24 +15,42 @@ export interface Keys {
   close(): void;
 }
 
-const BEARER = /^bearer +(\S+)$/i;
+/**
+ * Many apps read the header loosely: any scheme or none, any space, anything after. A user who spells
+ * it that way must not turn anonymous here and so leave their quota behind.
+ */
+const TOKEN = /^(?:\S+\s+)?([\w-]+\.[\w-]+\.[\w-]+)/;
 
 export async function openVerifier(options: TokenOptions, logger: Logger): Promise<Verifier> {
   checkOptionNames(options, TOKEN_OPTION_NAMES, ["jwt"]);
   const { jwtVerify } = await import("jose");
   const keys = await openKeys(options, logger);
   const { issuer, audience } = options;
+
+  const verify = async (token: string, find: JWTVerifyGetKey): Promise<object | undefined> => {
+    try {
+      return (await jwtVerify(token, find, { issuer, audience })).payload;
+    } catch (error) {
+      if (!fitsSeveralKeys(error)) return undefined;
+      for await (const key of error) {
+        const claims = await verify(token, () => key);
+        if (claims !== undefined) return claims;
+      }
+      return undefined;
+    }
+  };
   return {
     claimsOf(authorization) {
-      const token = BEARER.exec(authorization ?? "")?.[1];
-      if (token === undefined) return undefined;
-      return jwtVerify(token, keys.find, { issuer, audience }).then(
-        ({ payload }) => payload,
-        () => undefined,
-      );
+      const token = TOKEN.exec(authorization ?? "")?.[1];
+      return token === undefined ? undefined : verify(token, keys.find);
     },
     close: () => keys.close(),
   };
+}
+
+/** As a token without `kid` does while its issuer rotates keys. The error lists them. */
+function fitsSeveralKeys(error: unknown): error is errors.JWKSMultipleMatchingKeys {
+  return (error as NodeJS.ErrnoException).code === "ERR_JWKS_MULTIPLE_MATCHING_KEYS";
 }
 
 async function openKeys(options: TokenOptions, logger: Logger): Promise<Keys> {
