@@ -39,6 +39,18 @@ describe("a full store", () => {
     expect([await left("light"), store.evictions]).toEqual([9, 0]);
   });
 
+  it("drops what has expired since it last found nothing that had", () => {
+    const overrides = { brief: { limit: 10, window: "1s" } };
+    const { clock, store, take, flood } = setUp(2, { limit: 10, window: "1h", overrides });
+    flood(3);
+    take("brief", 10);
+    flood(1);
+    const { evictions } = store;
+    clock.now += 1000;
+    flood(1);
+    expect(store.evictions).toBe(evictions);
+  });
+
   it("then drops the key that has used least, and a refused key last", async () => {
     const { take, left } = setUp(4);
     take("refused", 1);

@@ -30,6 +30,8 @@ export class Slots {
   private readonly index = new KeyIndex(this.pages);
   private readonly free: number[] = [];
   private readonly keysByRank = new Int32Array(REFUSED_RANK + 1);
+  /** No page's is sooner. It spares a store under a flood from looking at every page for each key. */
+  private earliestExpiry = Infinity;
   private nextPageToSweep = 0;
   private lastEvicted = -1;
 
@@ -50,6 +52,7 @@ export class Slots {
   write(slot: number, usage: Usage, rank: number): void {
     this.pages[slot >> PAGE_BITS].write(slot & ROW_MASK, usage);
     this.setRank(slot, rank);
+    if (usage.expiresAt < this.earliestExpiry) this.earliestExpiry = usage.expiresAt;
   }
 
   expiryOf(slot: number): number {
@@ -107,15 +110,20 @@ export class Slots {
   }
 
   private sweep(cutoff: number): void {
-    const pages = this.pages;
+    if (this.earliestExpiry > cutoff) return;
+    const { pages } = this;
+    let earliest = Infinity;
     let swept = 0;
     for (let seen = 0; seen < pages.length; seen++) {
       const index = this.nextPageToSweep;
       this.nextPageToSweep = index + 1 === pages.length ? 0 : index + 1;
-      if (pages[index].earliestExpiry > cutoff) continue;
-      this.sweepPage(index, cutoff);
-      if (this.free.length > 0 || ++swept === MOST_PAGES_PER_SWEEP) return;
+      if (pages[index].earliestExpiry <= cutoff) {
+        this.sweepPage(index, cutoff);
+        if (this.free.length > 0 || ++swept === MOST_PAGES_PER_SWEEP) return;
+      }
+      earliest = Math.min(earliest, pages[index].earliestExpiry);
     }
+    this.earliestExpiry = earliest;
   }
 
   private sweepPage(index: number, cutoff: number): void {
