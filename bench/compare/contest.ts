@@ -1,0 +1,51 @@
+import { Child } from "./child.js";
+import type { Figures, Rounds } from "./figures.js";
+
+export interface Entrant {
+  readonly label: string;
+  /** A file in work/, and the subject and settings that its `prepare` gets. */
+  readonly work: string;
+  readonly subject: string;
+  readonly settings: object;
+}
+
+/** Subjects that are measured against each other. */
+export interface Contest {
+  readonly entrants: readonly Entrant[];
+  readonly warmUps: number;
+  readonly rounds: number;
+  /** How many times to start afresh: V8 compiles the same code a little differently each time. */
+  readonly heats: number;
+}
+
+export async function hold(contest: Contest, worker: URL, shared: object): Promise<Rounds> {
+  const results: Rounds = Object.fromEntries(contest.entrants.map(({ label }) => [label, []]));
+  for (let heat = 0; heat < contest.heats; heat++) await runHeat(contest, worker, shared, results);
+  return results;
+}
+
+/** The subjects take turns, so that a slow spell of the machine falls on all of them. */
+async function runHeat(
+  contest: Contest,
+  worker: URL,
+  shared: object,
+  results: Rounds,
+): Promise<void> {
+  const { entrants, warmUps, rounds } = contest;
+  const children = await Promise.all(
+    entrants.map(({ work, subject, settings }) =>
+      Child.start(worker, [work, subject, JSON.stringify({ ...shared, ...settings })]),
+    ),
+  );
+  try {
+    for (let round = 0; round < warmUps + rounds; round++) {
+      for (let turn = 0; turn < entrants.length; turn++) {
+        const index = (round + turn) % entrants.length;
+        const figures = await children[index].ask<Figures>();
+        if (round >= warmUps) results[entrants[index].label].push(figures);
+      }
+    }
+  } finally {
+    await Promise.all(children.map((child) => child.stop()));
+  }
+}

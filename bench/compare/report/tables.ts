@@ -1,0 +1,103 @@
+import type { Figures, Rounds } from "../figures.js";
+import { Series } from "../results.js";
+import { FRAMEWORKS, REDIS_PEERS } from "../rows.js";
+import { figure, table, withMargin, withSpread } from "./format.js";
+import { addedCpu, type Contests, fastestOf, guardName } from "./readings.js";
+
+type Cell = (rounds: readonly Figures[]) => string;
+
+const typical =
+  (name: string): Cell =>
+  (rounds) =>
+    figure(Series.of(rounds, name).median);
+const spread =
+  (name: string): Cell =>
+  (rounds) =>
+    withSpread(Series.of(rounds, name));
+const highest =
+  (name: string): Cell =>
+  (rounds) =>
+    figure(Series.of(rounds, name).highest);
+const costAndTail: Cell = (rounds) => `${spread("ns")(rounds)} (${typical("p99")(rounds)})`;
+
+/** Redis logs only calls of 1 ms or more. */
+const longestScript: Cell = (rounds) => {
+  const longest = Series.of(rounds, "longest").highest;
+  return longest === 0 ? "under 1" : figure(longest);
+};
+
+const CALL_COLUMNS = { "ns a call": spread("ns"), "p99 (ns)": typical("p99") };
+const REDIS_COLUMNS = {
+  "Decisions a second": spread("perSecond"),
+  "p99 (ms)": typical("p99"),
+  "Node CPU (µs)": typical("nodeCpu"),
+  "Redis CPU (µs)": typical("redisCpu"),
+  "Longest script (ms)": longestScript,
+};
+
+/** A line for each entrant, and a column for each figure. */
+function byFigure(title: string, rounds: Rounds, columns: Record<string, Cell>): string {
+  const lines = Object.entries(rounds).map(([label, own]) => [
+    label,
+    ...Object.values(columns).map((cell) => cell(own)),
+  ]);
+  return table([title, ...Object.keys(columns)], lines);
+}
+
+/** A line for each entrant of the first contest, and a column for each contest. */
+function byContest(contests: Contests): string {
+  const all = Object.values(contests);
+  const lines = Object.keys(all[0]).map((label) => [
+    label,
+    ...all.map((rounds) => (rounds[label] ? costAndTail(rounds[label]) : "")),
+  ]);
+  return table(["ns a call (p99)", ...Object.keys(contests)], lines);
+}
+
+/** Shows each peer in its faster configuration. */
+function onRedis(contests: Contests): string {
+  const tables = Object.entries(contests).map(([title, rounds]) => {
+    const labels = ["Headgate", ...REDIS_PEERS].map((subject) => fastestOf(rounds, [subject]));
+    const shown = Object.fromEntries(labels.map((label) => [label, rounds[label]]));
+    return byFigure(title, shown, REDIS_COLUMNS);
+  });
+  return tables.join("\n\n");
+}
+
+function overHttp(framework: string, contests: Contests): string {
+  const lines = Object.entries(contests).flatMap(([outcome, rounds]) =>
+    Object.entries(rounds).map(([guard, own], index) => [
+      `${outcome}, ${guardName(framework, guard)}`,
+      spread("cpu")(own),
+      index === 0 ? "" : withMargin(addedCpu(rounds, guard)),
+      typical("perSecond")(own),
+      typical("p99")(own),
+    ]),
+  );
+  const head = ["CPU (µs)", "Added (µs)", "Requests a second", "p99 (ms)"];
+  return table([FRAMEWORKS[framework].title, ...head], lines);
+}
+
+/** Each row's results, as Markdown. */
+export const TABLES: Record<string, (contests: Contests) => string> = {
+  memory: byContest,
+  keys: byContest,
+  bytes: ({ million }) => byFigure("A million keys", million, { "Bytes a key": typical("bytes") }),
+  flood: ({ newKeys }) =>
+    byFigure("Only new keys", newKeys, {
+      ...CALL_COLUMNS,
+      "Longest call (ms)": highest("longest"),
+      "Longest without a garbage collection (ms)": highest("longestOwn"),
+    }),
+  rules: ({ routes }) => byFigure("Rules", routes, CALL_COLUMNS),
+  log: ({ memory, redis }) =>
+    [
+      byFigure("Log in memory", memory, CALL_COLUMNS),
+      byFigure("Log in Redis, one in flight", redis, REDIS_COLUMNS),
+    ].join("\n\n"),
+  redis: onRedis,
+  local: onRedis,
+  ...Object.fromEntries(
+    Object.keys(FRAMEWORKS).map((name) => [name, (contests: Contests) => overHttp(name, contests)]),
+  ),
+};

@@ -1,0 +1,145 @@
+import type { Contest, Entrant } from "./contest.js";
+
+/** What one word on the command line measures: contests, by name. */
+export type Row = Record<string, Contest>;
+
+export const FRAMEWORKS: Record<string, { title: string; peer: string }> = {
+  express: { title: "Express", peer: "express-rate-limit" },
+  koa: { title: "Koa", peer: "koa-ratelimit" },
+  fastify: { title: "Fastify", peer: "@fastify/rate-limit" },
+  nestjs: { title: "NestJS", peer: "@nestjs/throttler" },
+};
+export const CONTESTS = {
+  scattered: "Scattered",
+  inOrder: "In order",
+  oneRule: "One rule, 128 in flight",
+  fiveRules: "Five rules, 128 in flight",
+  oneInFlight: "One rule, one in flight",
+  refused: "A refused flood",
+  busy: "A busy key with `localSync`",
+};
+
+const FAST_PEERS = ["@fastify/rate-limit", "express-rate-limit", "rate-limiter-flexible"];
+const HEADGATE = ["Headgate consumeSync", "Headgate consume"];
+const PEERS = [...FAST_PEERS, "koa-ratelimit", "@nestjs/throttler"];
+export const REDIS_PEERS = ["@fastify/rate-limit", "rate-limit-redis", "rate-limiter-flexible"];
+const ALGORITHMS = ["token-bucket", "leaky-bucket", "fixed-window", "sliding-counter"];
+
+function entrant(work: string, subject: string, settings: object, label = subject): Entrant {
+  return { label, work, subject, settings };
+}
+
+function contest(entrants: Entrant[], rounds: number, warmUps = 2, heats = 1): Contest {
+  return { entrants, rounds, warmUps, heats };
+}
+
+function inMemory(subjects: string[], settings: object, rounds: number): Contest {
+  const entrants = subjects.map((subject) => {
+    // It walks a list of all a key's hits on each call, so many calls would be unfair to it.
+    const calls = subject === "@nestjs/throttler" ? { calls: 10_000 } : {};
+    return entrant("memory", subject, { calls: 100_000, ...settings, ...calls });
+  });
+  return contest(entrants, rounds);
+}
+
+/** Whether ioredis's auto-pipelining helps a peer depends on the load, so each runs both ways. */
+function onRedis(subject: string, load: object, calls: number, peerCalls: number): Contest {
+  const peers = REDIS_PEERS.flatMap((peer) =>
+    [false, true].map((autoPipelining) => {
+      const settings = { ...load, calls: peerCalls, autoPipelining, mayAnswerLocally: false };
+      return entrant("redis", peer, settings, autoPipelining ? `${peer}, auto-pipelined` : peer);
+    }),
+  );
+  return contest([entrant("redis", subject, { ...load, calls }), ...peers], 7, 3);
+}
+
+function overHttp(framework: string, calls: number, heats: number): Row {
+  const guarded = (guards: string[], isRefused: boolean): Contest => {
+    const entrants = guards.map((guard) => entrant("http", guard, { framework, isRefused, calls }));
+    // V8 is still compiling a framework after 10,000 requests.
+    return contest(entrants, 15, Math.ceil(12_000 / calls), heats);
+  };
+  return {
+    admitted: guarded(["none", "floor", "Headgate", "peer"], false),
+    refused: guarded(["floor", "Headgate", "peer"], true),
+  };
+}
+
+const million = { keys: 1_000_000 };
+const flood = { keys: 500_000, calls: 400_000 };
+const spread = { traffic: "spread", inFlight: 128 };
+const oneKey = { inFlight: 128, mayAnswerLocally: true };
+
+export const ROWS: Record<string, Row> = {
+  memory: {
+    [CONTESTS.scattered]: inMemory(["floor", ...HEADGATE, ...PEERS], { keys: 10_000 }, 21),
+    [CONTESTS.inOrder]: inMemory(
+      ["floor", ...HEADGATE, ...PEERS],
+      { keys: 10_000, inOrder: true },
+      21,
+    ),
+    "Scattered, five rules": inMemory(
+      [...HEADGATE, "rate-limiter-flexible"],
+      { keys: 10_000, rules: 5, calls: 20_000 },
+      9,
+    ),
+  },
+  keys: Object.fromEntries(
+    [100_000, 1_000_000].map((keys) => [
+      `${keys.toLocaleString("en-US")} keys`,
+      inMemory(["floor", ...HEADGATE, ...FAST_PEERS], { keys }, 9),
+    ]),
+  ),
+  bytes: {
+    million: contest(
+      [
+        ...ALGORITHMS.map((algorithm) =>
+          entrant("bytes", HEADGATE[0], { ...million, algorithm }, `Headgate ${algorithm}`),
+        ),
+        ...PEERS.map((peer) => entrant("bytes", peer, million)),
+      ],
+      1,
+      0,
+    ),
+  },
+  flood: {
+    newKeys: contest(
+      [
+        entrant("flood", HEADGATE[0], flood, "Headgate, evicting"),
+        entrant("flood", HEADGATE[0], { ...flood, expires: true }, "Headgate, sweeping"),
+        entrant("flood", HEADGATE[0], { ...flood, grows: true }, "Headgate, filling"),
+        entrant("flood", "@fastify/rate-limit", flood, "@fastify/rate-limit, evicting"),
+      ],
+      3,
+      0,
+    ),
+  },
+  rules: {
+    routes: contest(
+      [1, 10, 100].map((rules) => entrant("rules", "", { rules, calls: 30_000 }, `${rules}`)),
+      11,
+    ),
+  },
+  log: Object.fromEntries(
+    Object.entries({ memory: 100_000, redis: 1000 }).map(([where, calls]) => [
+      where,
+      contest(
+        [100, 10_000].map((length) => entrant("log", where, { length, calls }, `${length}`)),
+        11,
+      ),
+    ]),
+  ),
+  redis: {
+    [CONTESTS.oneRule]: onRedis("Headgate", spread, 30_000, 10_000),
+    [CONTESTS.fiveRules]: onRedis("Headgate", { ...spread, rules: 5 }, 10_000, 3000),
+    [CONTESTS.oneInFlight]: onRedis("Headgate", { ...spread, inFlight: 1 }, 2000, 2000),
+  },
+  local: {
+    [CONTESTS.refused]: onRedis("Headgate", { ...oneKey, traffic: "refused" }, 300_000, 8000),
+    [CONTESTS.busy]: onRedis("Headgate localSync", { ...oneKey, traffic: "busy" }, 300_000, 8000),
+  },
+  express: overHttp("express", 700, 1),
+  koa: overHttp("koa", 1000, 3),
+  fastify: overHttp("fastify", 1000, 3),
+  nestjs: overHttp("nestjs", 700, 2),
+};

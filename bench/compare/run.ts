@@ -1,0 +1,49 @@
+// Runs Headgate beside other limiters.
+// Usage: pnpm bench [ROW...]   measures those rows, or all, and saves the results
+//        pnpm bench doc        redraws docs/performance.md and its chart from the saved results
+import { startRedis } from "../../test/support/redis-server.js";
+import { hold } from "./contest.js";
+import { redrawDoc } from "./report/doc.js";
+import { TABLES } from "./report/tables.js";
+import { loadRow, type RowResults, saveRow } from "./results.js";
+import { ROWS } from "./rows.js";
+import { describeSetting } from "./setting.js";
+import { stage } from "./stage.js";
+
+const ROW_NAMES = Object.keys(ROWS);
+
+async function measure(rows: readonly string[]): Promise<void> {
+  const worker = stage();
+  const setting = describeSetting();
+  console.log(setting);
+  for (const row of rows) {
+    console.log(`\n${row}\n`);
+    const results: RowResults = { setting, contests: {} };
+    for (const [name, contest] of Object.entries(ROWS[row])) {
+      const redis = await startRedis({ config: ["slowlog-log-slower-than 1000"] });
+      const held = hold(contest, worker, { redisUrl: redis.url });
+      results.contests[name] = await held.finally(() => redis.stop());
+    }
+    saveRow(row, results);
+    console.log(TABLES[row](results.contests));
+  }
+}
+
+function savedRow(row: string): RowResults {
+  return loadRow(row) ?? fail(`Nothing is saved for ${row} yet. Run: pnpm bench ${row}`);
+}
+
+function fail(message: string): never {
+  console.error(message);
+  process.exit(1);
+}
+
+const words = process.argv.slice(2);
+const rows = words.filter((word) => word !== "doc");
+const unknown = rows.find((row) => !ROW_NAMES.includes(row));
+if (unknown !== undefined)
+  fail(`There is no row "${unknown}". Use ${ROW_NAMES.join(", ")} or doc.`);
+
+if (words.length === 0 || rows.length > 0) await measure(rows.length > 0 ? rows : ROW_NAMES);
+if (words.includes("doc"))
+  redrawDoc(Object.fromEntries(ROW_NAMES.map((row) => [row, savedRow(row)])));

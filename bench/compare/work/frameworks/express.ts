@@ -1,0 +1,24 @@
+import { once } from "node:events";
+import type { Server } from "node:http";
+import express from "express";
+import { rateLimit as peer } from "express-rate-limit";
+import { rateLimit } from "headgate/express";
+import { WINDOW_MS } from "../clients.js";
+import { type AppSetup, FLOOR_HEADERS, FLOOR_REFUSAL, GREETING, HOST } from "./app.js";
+
+export async function listen({ guard, limit, isRefused }: AppSetup): Promise<Server> {
+  const app = express().set("trust proxy", 1).set("etag", false);
+  if (guard === "Headgate") app.use(rateLimit({ limit, window: WINDOW_MS }));
+  if (guard === "peer") app.use(peer({ limit, windowMs: WINDOW_MS }));
+  if (guard === "floor") {
+    app.use((_request, response, next) => {
+      for (const [name, value] of FLOOR_HEADERS) response.setHeader(name, value);
+      if (isRefused) response.status(429).end(FLOOR_REFUSAL);
+      else next();
+    });
+  }
+  app.get("/hello", (_request, response) => response.json(GREETING));
+  const server = app.listen(0, HOST);
+  await once(server, "listening");
+  return server;
+}
