@@ -19,7 +19,7 @@ local function quotient(a, b, c, divisor)
       end
     end
   end
-  local more = floor((left + c) / divisor)
-  return whole + more, left + c - more * divisor
+  local rest = (left + c) % divisor
+  return whole + (left + c - rest) / divisor, rest
 end
 `;

@@ -30,21 +30,27 @@ end
 -- Fills in a working copy of one series. The key's other records ride along as they are.
 local function load(usage, key, series, pagesKey)
   local value, record, others, block = values[key] or "", NO_USAGE, "", false
-  local position, runsAt, _ = 1, nil, nil
-  if #value == ${RECORD_BYTES} and decode("<d", value) == series then record, position = value, huge end
-  while position <= #value do
-    local its, expiresAt, after = skim(value, position)
-    if its == series then
-      runsAt = position + ${RECORD_BYTES}
-      record = value:sub(position, runsAt - 1)
-    elseif expiresAt > now or isTestClock then
-      others = others .. value:sub(position, after - 1)
-      if its == ${BLOCK_SERIES} and expiresAt > now then block = value:sub(position, after - 1) end
+  local position, runsAt, its = 1, nil, nil
+  -- A lone record is nearly always the one wanted, so it is unpacked on the chance.
+  if #value == ${RECORD_BYTES} then
+    its, usage.used, usage.carry, usage.at, usage.expiresAt, usage.since = decode("${RECORD}", value)
+  end
+  if its == series then record = value
+  else
+    while position <= #value do
+      local its, expiresAt, after = skim(value, position)
+      if its == series then
+        runsAt = position + ${RECORD_BYTES}
+        record = value:sub(position, runsAt - 1)
+      elseif expiresAt > now or isTestClock then
+        others = others .. value:sub(position, after - 1)
+        if its == ${BLOCK_SERIES} and expiresAt > now then block = value:sub(position, after - 1) end
+      end
+      position = after
     end
-    position = after
+    its, usage.used, usage.carry, usage.at, usage.expiresAt, usage.since = decode("${RECORD}", record)
   end
   usage.key, usage.record, usage.others, usage.block, usage.log = key, record, others, block, false
-  _, usage.used, usage.carry, usage.at, usage.expiresAt, usage.since = decode("${RECORD}", record)
   if not pagesKey then return end
   local head, summary, tail = "", "", ""
   if runsAt then head, summary, tail = decode("${RUNS}", value, runsAt) end
@@ -84,7 +90,7 @@ end
 `;
 
 export const writeChangedKeys: string = /* lua */ `
-local call, names = redis.call, KEYS
+local call, names, texts = redis.call, KEYS, {}
 for key = 1, #names do
   local name, value, before = names[key], values[key], stored[key]
   if value ~= before then
@@ -93,7 +99,11 @@ for key = 1, #names do
     -- Leaving the expiry alone takes Redis a third of the time.
     elseif before and #before == #value and not isTestClock and lifetime(before) == left then
       call("SETRANGE", name, "0", value)
-    else call("PSETEX", name, string.format("%d", left), value) end
+    else
+      -- Formatting a number is slow, and the keys of one call tend to share their lifetime.
+      texts[left] = texts[left] or string.format("%d", left)
+      call("PSETEX", name, texts[left], value)
+    end
   end
 end
 `;
