@@ -14,6 +14,8 @@ export interface Contest {
   readonly entrants: readonly Entrant[];
   readonly warmUps: number;
   readonly rounds: number;
+  /** Turns in a round, whose figures are averaged. Short turns share out the machine's noise best. */
+  readonly turns: number;
   /** How many times to start afresh: V8 compiles the same code a little differently each time. */
   readonly heats: number;
 }
@@ -31,7 +33,7 @@ async function runHeat(
   shared: object,
   results: Rounds,
 ): Promise<void> {
-  const { entrants, warmUps, rounds } = contest;
+  const { entrants, warmUps, rounds, turns } = contest;
   const children = await Promise.all(
     entrants.map(({ work, subject, settings }) =>
       Child.start(worker, [work, subject, JSON.stringify({ ...shared, ...settings })]),
@@ -39,13 +41,22 @@ async function runHeat(
   );
   try {
     for (let round = 0; round < warmUps + rounds; round++) {
-      for (let turn = 0; turn < entrants.length; turn++) {
+      const taken = entrants.map((): Figures[] => []);
+      for (let turn = 0; turn < turns * entrants.length; turn++) {
         const index = (round + turn) % entrants.length;
-        const figures = await children[index].ask<Figures>();
-        if (round >= warmUps) results[entrants[index].label].push(figures);
+        taken[index].push(await children[index].ask());
       }
+      if (round < warmUps) continue;
+      for (const [index, { label }] of entrants.entries())
+        results[label].push(meanOf(taken[index]));
     }
   } finally {
     await Promise.all(children.map((child) => child.stop()));
   }
+}
+
+function meanOf(turns: readonly Figures[]): Figures {
+  const mean = (name: string): number =>
+    turns.reduce((sum, figures) => sum + figures[name], 0) / turns.length;
+  return Object.fromEntries(Object.keys(turns[0]).map((name) => [name, mean(name)]));
 }

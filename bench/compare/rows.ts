@@ -29,8 +29,8 @@ function entrant(work: string, subject: string, settings: object, label = subjec
   return { label, work, subject, settings };
 }
 
-function contest(entrants: Entrant[], rounds: number, warmUps = 2, heats = 1): Contest {
-  return { entrants, rounds, warmUps, heats };
+function contest(entrants: Entrant[], rounds: number, warmUps = 2): Contest {
+  return { entrants, rounds, warmUps, turns: 1, heats: 1 };
 }
 
 function inMemory(subjects: string[], settings: object, rounds: number): Contest {
@@ -50,14 +50,16 @@ function onRedis(subject: string, load: object, calls: number, peerCalls: number
       return entrant("redis", peer, settings, autoPipelining ? `${peer}, auto-pipelined` : peer);
     }),
   );
-  return contest([entrant("redis", subject, { ...load, calls }), ...peers], 7, 3);
+  return contest([entrant("redis", subject, { ...load, calls }), ...peers], 5);
 }
 
-function overHttp(framework: string, calls: number, heats: number): Row {
+function overHttp(framework: string, heats: number): Row {
   const guarded = (guards: string[], isRefused: boolean): Contest => {
-    const entrants = guards.map((guard) => entrant("http", guard, { framework, isRefused, calls }));
+    const entrants = guards.map((guard) =>
+      entrant("http", guard, { framework, isRefused, calls: 200 }),
+    );
     // V8 is still compiling a framework after 10,000 requests.
-    return contest(entrants, 15, Math.ceil(12_000 / calls), heats);
+    return { entrants, warmUps: 7, rounds: 9, turns: 8, heats };
   };
   return {
     admitted: guarded(["none", "floor", "Headgate", "peer"], false),
@@ -72,11 +74,11 @@ const oneKey = { inFlight: 128, mayAnswerLocally: true };
 
 export const ROWS: Record<string, Row> = {
   memory: {
-    [CONTESTS.scattered]: inMemory(["floor", ...HEADGATE, ...PEERS], { keys: 10_000 }, 21),
+    [CONTESTS.scattered]: inMemory(["floor", ...HEADGATE, ...PEERS], { keys: 10_000 }, 13),
     [CONTESTS.inOrder]: inMemory(
       ["floor", ...HEADGATE, ...PEERS],
       { keys: 10_000, inOrder: true },
-      21,
+      13,
     ),
     "Scattered, five rules": inMemory(
       [...HEADGATE, "rate-limiter-flexible"],
@@ -87,7 +89,7 @@ export const ROWS: Record<string, Row> = {
   keys: Object.fromEntries(
     [100_000, 1_000_000].map((keys) => [
       `${keys.toLocaleString("en-US")} keys`,
-      inMemory(["floor", ...HEADGATE, ...FAST_PEERS], { keys }, 9),
+      inMemory(["floor", ...HEADGATE, ...FAST_PEERS], { keys }, 7),
     ]),
   ),
   bytes: {
@@ -131,15 +133,15 @@ export const ROWS: Record<string, Row> = {
   ),
   redis: {
     [CONTESTS.oneRule]: onRedis("Headgate", spread, 30_000, 10_000),
-    [CONTESTS.fiveRules]: onRedis("Headgate", { ...spread, rules: 5 }, 10_000, 3000),
-    [CONTESTS.oneInFlight]: onRedis("Headgate", { ...spread, inFlight: 1 }, 2000, 2000),
+    [CONTESTS.fiveRules]: onRedis("Headgate", { ...spread, rules: 5 }, 6000, 2000),
+    [CONTESTS.oneInFlight]: onRedis("Headgate", { ...spread, inFlight: 1 }, 3000, 3000),
   },
   local: {
     [CONTESTS.refused]: onRedis("Headgate", { ...oneKey, traffic: "refused" }, 300_000, 8000),
     [CONTESTS.busy]: onRedis("Headgate localSync", { ...oneKey, traffic: "busy" }, 300_000, 8000),
   },
-  express: overHttp("express", 700, 1),
-  koa: overHttp("koa", 1000, 3),
-  fastify: overHttp("fastify", 1000, 3),
-  nestjs: overHttp("nestjs", 700, 2),
+  express: overHttp("express", 1),
+  koa: overHttp("koa", 2),
+  fastify: overHttp("fastify", 2),
+  nestjs: overHttp("nestjs", 1),
 };

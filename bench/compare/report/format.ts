@@ -15,7 +15,7 @@ export function withMargin({ median, spread }: Series): string {
 }
 
 export function times({ median }: Series): string {
-  return `${median.toFixed(median < 10 ? 2 : 0)}×`;
+  return `${median.toFixed(median < 10 ? 2 : 1)}×`;
 }
 
 export function table(head: readonly string[], rows: readonly (readonly string[])[]): string {

@@ -35,12 +35,6 @@ function inMemory({ memory, bytes, flood }: Results): Line[] {
       Math.min(scattered.median, inOrder.median) >= target,
     ];
   };
-  const worst = (rounds: Rounds, labels: RegExp, name: string): number =>
-    Math.max(
-      ...Object.entries(rounds)
-        .filter(([label]) => labels.test(label))
-        .map(([, own]) => Series.of(own, name).highest),
-    );
   const size = worst(bytes.million, /^Headgate/, "bytes");
   const pause = worst(flood.newKeys, /^Headgate, (evicting|sweeping)/, "longestOwn");
   return [
@@ -49,12 +43,7 @@ function inMemory({ memory, bytes, flood }: Results): Line[] {
     against("consumeSync", "floor", 0.7),
     against("consumeSync", "@fastify/rate-limit", 1),
     ["Bytes a key", `at most ${MOST_BYTES}`, figure(size), size <= MOST_BYTES],
-    [
-      "A sweep or an eviction",
-      `at most ${LONGEST_PAUSE_MS} ms`,
-      `${figure(pause)} ms`,
-      pause <= LONGEST_PAUSE_MS,
-    ],
+    pauseLine("A sweep or an eviction", pause),
   ];
 }
 
@@ -67,11 +56,13 @@ function onRedis({ redis, local }: Results): Line[] {
     [CONTESTS.refused]: 20,
     [CONTESTS.busy]: 20,
   };
-  return Object.entries(targets).map(([name, target]) => {
+  const speeds = Object.entries(targets).map(([name, target]): Line => {
     const lead = leadOnRedis(contests[name]);
     const work = `Redis, ${name[0].toLowerCase()}${name.slice(1)}`;
     return [work, `${target}× the fastest peer`, times(lead), lead.median >= target];
   });
+  const calls = Object.values(contests).map((rounds) => worst(rounds, /^Headgate/, "longest"));
+  return [...speeds, pauseLine("A script call", Math.max(...calls))];
 }
 
 function overHttp(results: Results): Line[] {
@@ -84,4 +75,14 @@ function overHttp(results: Results): Line[] {
       return [`${title}, ${outcome}`, `less added CPU than ${peer}`, measured, isMet];
     }),
   );
+}
+
+function pauseLine(work: string, longest: number): Line {
+  const measured = `${figure(longest)} ms at worst`;
+  return [work, `at most ${LONGEST_PAUSE_MS} ms`, measured, longest <= LONGEST_PAUSE_MS];
+}
+
+function worst(rounds: Rounds, labels: RegExp, name: string): number {
+  const chosen = Object.entries(rounds).filter(([label]) => labels.test(label));
+  return Math.max(...chosen.map(([, own]) => Series.of(own, name).highest));
 }

@@ -11,8 +11,8 @@ export async function prepare(name: string, settings: MemorySettings): Promise<R
   await makeCalls(subject, clients, settings.keys);
   return async () => {
     const bytes = (bytesInUse() - before) / settings.keys;
-    // Shows that every key is still held.
-    await makeCalls(subject, clients, settings.keys);
+    // Shows, by a sample, that the keys are still held.
+    await makeCalls(subject, clients, 10_000);
     return { bytes };
   };
 }

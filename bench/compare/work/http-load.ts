@@ -13,6 +13,8 @@ export interface Requests {
 
 const CONNECTIONS = 32;
 const CLIENTS = 1000;
+/** One turn is too short for a p99, so it is taken over this many of the latest requests. */
+const TIMES_KEPT = 1600;
 
 /** Plays a reverse proxy with 1,000 clients behind it. Bare sockets keep it ahead of any server. */
 export async function prepare(_name: string, settings: Requests): Promise<Round> {
@@ -20,10 +22,10 @@ export async function prepare(_name: string, settings: Requests): Promise<Round>
   const sockets = Array.from({ length: CONNECTIONS }, () => connect(port, "127.0.0.1"));
   await Promise.all(sockets.map((socket) => once(socket.setEncoding("latin1"), "connect")));
   const requests = Array.from({ length: CLIENTS }, (_, index) => requestFrom(index));
+  const times: number[] = [];
   let sent = 0;
 
-  async function send(count: number, check: (response: string) => void): Promise<number[]> {
-    const times: number[] = [];
+  async function send(count: number, check: (response: string) => void): Promise<void> {
     const end = sent + count;
     const keepBusy = async (socket: Socket): Promise<void> => {
       while (sent < end) {
@@ -33,14 +35,14 @@ export async function prepare(_name: string, settings: Requests): Promise<Round>
       }
     };
     await Promise.all(sockets.map(keepBusy));
-    return times;
+    times.splice(0, times.length - TIMES_KEPT);
   }
 
   // Where requests are to be refused, this spends each client's quota of one.
   await send(CLIENTS, () => {});
   return async () => {
     const start = performance.now();
-    const times = await send(calls, (response) => {
+    await send(calls, (response) => {
       expectFigure("status", response.slice(9, 12), isRefused ? "429" : "200");
       expectFigure("headers", /\n(x-ratelimit-limit|retry-after):/i.test(response), hasHeaders);
     });
