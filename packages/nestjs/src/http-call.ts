@@ -31,7 +31,14 @@ export class HttpCall implements Call {
 
   #obey(outcome: Outcome): true {
     if (outcome.action === "pass") return true;
-    throw new RateLimitException(outcome, () => this.platform.answer(this.exchange, outcome));
+    // A refusal is no fault, and a flood of them should not pay for stack traces.
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
+    try {
+      throw new RateLimitException(outcome, () => this.platform.answer(this.exchange, outcome));
+    } finally {
+      Error.stackTraceLimit = stackTraceLimit;
+    }
   }
 }
 
