@@ -1,7 +1,4 @@
-// Prints the tables of docs/local-sync.md, on the real clock. It takes about a minute.
-import { createLimiter, type Store } from "headgate";
-import { localSync, redisStore } from "headgate/redis";
-import { startRedis } from "../support/redis-server.js";
+// Prints the table of docs/local-sync.md, on the real clock. It takes about a minute.
 import { EVEN, type Load, SKEWED, startFleet } from "./fleet.js";
 
 const ALGORITHMS = ["fixed-window", "token-bucket", "sliding-counter"] as const;
@@ -35,43 +32,8 @@ async function measureError(): Promise<void> {
   await fleet.stop();
 }
 
-async function decisionsPerSecond(store: Store): Promise<number> {
-  const limiter = createLimiter({ name: "speed", limit: 100_000_000, window: "1s", store });
-  const start = performance.now();
-  let admitted = 0;
-  const caller = async () => {
-    while (performance.now() < start + 500) {
-      for (let i = 0; i < 20; i++) {
-        const { allowed, storeDown } = await limiter.consume("hot");
-        if (allowed && !storeDown) admitted++;
-      }
-    }
-  };
-  await Promise.all(Array.from({ length: 128 }, caller));
-  return (1000 * admitted) / (performance.now() - start);
-}
-
-async function measureSpeed(): Promise<void> {
-  const server = await startRedis();
-  const redis = redisStore({ url: server.url });
-  const stores = { redisStore: redis, localSync: localSync(redis) };
-  const rates = { redisStore: [] as number[], localSync: [] as number[] };
-  for (let round = 0; round < 5; round++) {
-    rates.redisStore.push(await decisionsPerSecond(stores.redisStore));
-    rates.localSync.push(await decisionsPerSecond(stores.localSync));
-  }
-  for (const [name, each] of Object.entries(rates)) {
-    const [lowest, , median, , highest] = each.sort((a, b) => a - b).map(whole);
-    console.log(`| ${name} | ${median} | ${lowest} to ${highest} |`);
-  }
-  await stores.localSync.close();
-  await redis.close();
-  await server.stop();
-}
-
 function whole(value: number): string {
   return Math.round(value).toLocaleString("en-US");
 }
 
 await measureError();
-await measureSpeed();

@@ -16,7 +16,7 @@ export interface RedisStoreOptions {
   url?: string;
   /** Begins every key. One prefix is one application. Default `"headgate:"`. */
   prefix?: string;
-  /** The longest that a decision waits for Redis. Default `"500ms"`. */
+  /** The longest that a call waits for Redis. Default `"500ms"`. */
   timeout?: Duration;
   /** While Redis is down: limit in this process (the default), admit all, or refuse all. */
   whenDown?: WhenDown;

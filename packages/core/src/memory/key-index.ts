@@ -14,11 +14,13 @@ export class KeyIndex {
   /** Pairs of a hash and its slot. */
   private entries = emptyEntries(FIRST_CAPACITY);
   private size = 0;
-  // Secret, so that no client can choose keys that collide.
-  private readonly seed = randomInt(2 ** 30);
-  private readonly multiplier = randomInt(2 ** 29, 2 ** 30) | 1;
 
-  constructor(private readonly pages: readonly Page[]) {}
+  /** The seed and the odd multiplier are secret, so that no client can choose keys that collide. */
+  constructor(
+    private readonly pages: readonly Page[],
+    private readonly seed: number = randomInt(2 ** 30),
+    private readonly multiplier: number = randomInt(2 ** 29, 2 ** 30) | 1,
+  ) {}
 
   find(table: number, key: string): number {
     const { entries, pages } = this;
