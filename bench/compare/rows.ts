@@ -50,7 +50,7 @@ function onRedis(subject: string, load: object, calls: number, peerCalls: number
       return entrant("redis", peer, settings, autoPipelining ? `${peer}, auto-pipelined` : peer);
     }),
   );
-  return contest([entrant("redis", subject, { ...load, calls }), ...peers], 5);
+  return contest([entrant("redis", subject, { ...load, calls }), ...peers], 11);
 }
 
 function overHttp(framework: string, heats: number): Row {
