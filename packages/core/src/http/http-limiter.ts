@@ -21,7 +21,7 @@ export interface AdapterOptions {
  * const limiter = createHttpLimiter({ limit: 100, window: "1m" });
  * const outcome = await limiter.check(new MyExchange(request, response));
  * if (outcome.action === "pass") handle(request, response);
- * if (outcome.action === "refuse") response.end(JSON.stringify(outcome.body));
+ * else if (outcome.action !== "stop") response.end(JSON.stringify(outcome.body));
  */
 export function createHttpLimiter<Req, Res, Ctx = undefined>(
   options: HttpOptions<Req, Res, Ctx>,
