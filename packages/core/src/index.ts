@@ -17,6 +17,9 @@ export type {
   ScopeOptions,
   SharedOptions,
 } from "./http/options.js";
+export type { AdaptiveOptions } from "./http/overload/adaptive.js";
+export type { DegradationOptions } from "./http/overload/degradation.js";
+export type { FallbackRoute, Fallbacks } from "./http/overload/fallbacks.js";
 export type { Phase } from "./http/rules/phase.js";
 export type { GivenKey } from "./http/rules/request-key.js";
 export type { RateLimitInfo } from "./http/visit.js";
@@ -35,10 +38,7 @@ export type { Duration } from "./options/duration.js";
 export { OptionError, type OptionPath } from "./options/option-error.js";
 export type { QuotaOptions } from "./options/quota.js";
 export type { Plan, RuleOptions } from "./options/rule.js";
-export type { AdaptiveOptions } from "./overload/adaptive.js";
 export { adaptiveMultiplier, type Health } from "./overload/curve.js";
-export type { DegradationOptions } from "./overload/degradation.js";
-export type { FallbackRoute, Fallbacks } from "./overload/fallbacks.js";
 export type { DegradationState, LevelOptions } from "./overload/levels.js";
 export * as accounting from "./store/accounting.js";
 export {

@@ -1,6 +1,7 @@
 // For Headgate's own packages. It is no part of the public API, and may change in any release.
 export { parseAddress } from "./http/address/ip.js";
 export { AddressRanges } from "./http/address/ranges.js";
+export { bodyText } from "./http/answer/body-text.js";
 export type { HttpRule } from "./http/rules/http-rule.js";
 export { detached, storedKey } from "./memory/stored-key.js";
 export {

@@ -9,6 +9,7 @@ const FAR_HOP = 32;
 export class ExpressExchange<Ctx = undefined> extends NodeExchange<Request, Response, Ctx> {
   constructor(request: Request, response: Response, context?: Ctx) {
     super(request, response, request, response, context);
+    storeAsDictionary(request);
   }
 
   override target(): string {
@@ -34,4 +35,14 @@ export class ExpressExchange<Ctx = undefined> extends NodeExchange<Request, Resp
   publish(info: RateLimitInfo): void {
     this.request.rateLimit = info;
   }
+}
+
+/**
+ * For speed alone. Express swaps each request's prototype, after which V8 shares no shape between
+ * requests: a property added copies the whole shape, and one read misses every cache. Deleting a
+ * property makes V8 keep the object as a dictionary, on which both are cheap.
+ */
+function storeAsDictionary(request: Request): void {
+  const { res } = request;
+  if (res !== undefined && Reflect.deleteProperty(request, "res")) request.res = res;
 }

@@ -3,9 +3,10 @@ import {
   type Controls,
   createHttpLimiter,
   type HttpOptions,
+  type Outcome,
   type RateLimitInfo,
 } from "@headgate/core";
-import { andThen, isPromise } from "@headgate/core/internal";
+import { bodyText, isPromise } from "@headgate/core/internal";
 import type { NextFunction, Request, Response } from "express";
 import { ExpressExchange } from "./exchange.js";
 
@@ -44,21 +45,22 @@ export function rateLimit<Req extends IncomingMessage = Request>(
 
   const middleware = (request: Request, response: Response, next: NextFunction): void => {
     if (typeof next !== "function") throw new TypeError(WRONG_FRAMEWORK);
-    const done = andThen(limiter.check(new ExpressExchange(request, response)), (outcome) => {
-      if (outcome.action === "pass") next();
-      // A time-out may have answered while the store was being asked.
-      else if (outcome.action !== "stop" && !response.headersSent) {
-        response.end(JSON.stringify(outcome.body));
-      }
-    });
+    const outcome = limiter.check(new ExpressExchange(request, response));
+    if (!isPromise(outcome)) obey(outcome, response, next);
     // Express 4 ignores a rejected promise.
-    if (isPromise(done)) done.then(undefined, next);
+    else outcome.then((each) => obey(each, response, next)).then(undefined, next);
   };
 
   const controls = limiter.controls(
     (request) => new ExpressExchange(request as Request, (request as Request).res as Response),
   );
   return Object.assign(middleware, controls) as RateLimitMiddleware;
+}
+
+function obey(outcome: Outcome, response: Response, next: NextFunction): void {
+  if (outcome.action === "pass") next();
+  // A time-out may have answered while the store was being asked.
+  else if (outcome.action !== "stop" && !response.headersSent) response.end(bodyText(outcome));
 }
 
 export default rateLimit;

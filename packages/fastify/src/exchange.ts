@@ -38,7 +38,7 @@ export class FastifyExchange<Ctx = undefined> extends NodeExchange<
   }
 
   override setHeader(name: string, value: string): void {
-    this.response.header(name, value);
+    this.response.header(inLowerCase(name), value);
   }
 
   override setStatus(status: number): void {
@@ -48,6 +48,21 @@ export class FastifyExchange<Ctx = undefined> extends NodeExchange<
   publish(info: RateLimitInfo): void {
     this.request.rateLimit = info;
   }
+}
+
+const lowerCaseNames = new Map<string, string>();
+
+/**
+ * Fastify would make a new lower-case name for each response, which V8 must then hash and look up.
+ * The names are the few in core's source.
+ */
+function inLowerCase(name: string): string {
+  let lower = lowerCaseNames.get(name);
+  if (lower === undefined) {
+    lower = name.toLowerCase();
+    lowerCaseNames.set(name, lower);
+  }
+  return lower;
 }
 
 /** For `peek`, `reset` and `block`, which read a request and have no way to reach its reply. */

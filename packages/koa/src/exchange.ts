@@ -46,7 +46,8 @@ export class KoaExchange extends NodeExchange<Context, Context["response"]> {
   }
 
   override forwardedFor(): string | undefined {
-    return this.header(this.request.app.proxyIpHeader.toLowerCase());
+    const name = this.request.app.proxyIpHeader;
+    return name === "X-Forwarded-For" ? super.forwardedFor() : this.header(name.toLowerCase());
   }
 
   override setHeader(name: string, value: string): void {
@@ -55,7 +56,7 @@ export class KoaExchange extends NodeExchange<Context, Context["response"]> {
   }
 
   override setStatus(status: number): void {
-    this.request.status = status;
+    this.response.status = status;
   }
 
   publish(info: RateLimitInfo): void {

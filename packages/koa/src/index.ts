@@ -2,9 +2,10 @@ import {
   type Controls,
   createHttpLimiter,
   type HttpOptions,
+  type Outcome,
   type RateLimitInfo,
 } from "@headgate/core";
-import { andThen } from "@headgate/core/internal";
+import { andThen, bodyText, isPromise } from "@headgate/core/internal";
 import type {
   Context,
   DefaultContext,
@@ -55,15 +56,19 @@ export function rateLimit<State = DefaultState, Custom = DefaultContext>(
     if (typeof next !== "function") throw new TypeError(WRONG_FRAMEWORK);
     const exchange = new KoaExchange(ctx);
     keepOnError(ctx, exchange.fields);
-    const done = andThen(limiter.check(exchange), (outcome) => {
-      if (outcome.action === "pass") return next();
-      if (outcome.action !== "stop") ctx.body = JSON.stringify(outcome.body);
-    });
-    return Promise.resolve(done);
+    const outcome = limiter.check(exchange);
+    if (isPromise(outcome)) return andThen(outcome, (each) => obey(each, ctx, next));
+    return obey(outcome, ctx, next);
   };
 
   const controls = limiter.controls((ctx) => new KoaExchange(ctx));
   return Object.assign(middleware, controls) as RateLimitMiddleware<State, Custom>;
+}
+
+function obey(outcome: Outcome, ctx: Context, next: Next): Promise<void> {
+  if (outcome.action === "pass") return Promise.resolve(next());
+  if (outcome.action !== "stop") ctx.response.body = bodyText(outcome);
+  return Promise.resolve();
 }
 
 export default rateLimit;

@@ -20,6 +20,8 @@ export class ClassLimits {
   /** For the handlers that declare nothing. */
   readonly #shared: Checks;
   readonly #own = new Map<readonly Declaration[], Checks>();
+  /** Saves reading a handler's metadata for each request. */
+  readonly #byMethod = new WeakMap<object, Checks>();
 
   constructor(
     type: Type,
@@ -46,7 +48,12 @@ export class ClassLimits {
   }
 
   checksOf(method: object): Checks {
-    return this.#own.get(declarationsOf(method)) ?? this.#shared;
+    let checks = this.#byMethod.get(method);
+    if (checks === undefined) {
+      checks = this.#own.get(declarationsOf(method)) ?? this.#shared;
+      this.#byMethod.set(method, checks);
+    }
+    return checks;
   }
 }
 

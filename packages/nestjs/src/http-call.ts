@@ -1,5 +1,5 @@
 import type { MaybePromise, Outcome } from "@headgate/core";
-import { andThen } from "@headgate/core/internal";
+import { andThen, isPromise } from "@headgate/core/internal";
 import { type CallHandler, Catch, type ExceptionFilter, HttpException } from "@nestjs/common";
 import type { Observable } from "rxjs";
 import type { Call } from "./call.js";
@@ -16,26 +16,31 @@ export class HttpCall implements Call {
   ) {}
 
   checkEarly(): MaybePromise<true> {
-    return andThen(this.checks.http.early.check(this.exchange), (outcome) => this.#obey(outcome));
+    return this.#obey(this.checks.http.early.check(this.exchange));
   }
 
   checkLate(): MaybePromise<true> {
     if (this.#hasCheckedLate || !this.checks.http.needsInterceptor) return true;
     this.#hasCheckedLate = true;
-    return andThen(this.checks.http.late.check(this.exchange), (outcome) => this.#obey(outcome));
+    return this.#obey(this.checks.http.late.check(this.exchange));
   }
 
   handle(next: CallHandler): Observable<unknown> {
     return next.handle();
   }
 
-  #obey(outcome: Outcome): true {
+  #obey(outcome: MaybePromise<Outcome>): MaybePromise<true> {
+    if (isPromise(outcome)) return andThen(outcome, (each) => this.#obey(each));
     if (outcome.action === "pass") return true;
-    // A refusal is no fault, and a flood of them should not pay for stack traces.
+    throw this.#exceptionFor(outcome);
+  }
+
+  /** A refusal is no fault, and a flood of them should not pay for stack traces. */
+  #exceptionFor(outcome: Outcome): RateLimitException {
     const { stackTraceLimit } = Error;
     Error.stackTraceLimit = 0;
     try {
-      throw new RateLimitException(outcome, () => this.platform.answer(this.exchange, outcome));
+      return new RateLimitException(outcome, () => this.platform.answer(this.exchange, outcome));
     } finally {
       Error.stackTraceLimit = stackTraceLimit;
     }
@@ -50,6 +55,11 @@ class RateLimitException extends HttpException {
   ) {
     const refusal = outcome.action === "refuse" ? outcome : undefined;
     super(refusal?.body ?? "Too Many Requests", refusal?.status ?? 429);
+  }
+
+  /** Nest would spell this out of the class's name, with a regular expression, each time. */
+  override initMessage(): void {
+    this.message = "Rate Limit Exception";
   }
 }
 

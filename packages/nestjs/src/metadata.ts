@@ -30,6 +30,13 @@ function others(kind: string, enhancer: object, target: object): object[] {
   return bound.filter((each) => each !== enhancer);
 }
 
+/** Reading metadata takes longer than a decision does, so a mark once found is remembered. */
 function marked(...keys: string[]): (target: object) => boolean {
-  return (target) => keys.some((key) => Reflect.hasMetadata(key, target));
+  const found = new WeakSet<object>();
+  return (target) => {
+    if (found.has(target)) return true;
+    const isMarked = keys.some((key) => Reflect.hasMetadata(key, target));
+    if (isMarked) found.add(target);
+    return isMarked;
+  };
 }

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { Outcome } from "@headgate/core";
+import { bodyText } from "@headgate/core/internal";
 import { ExpressExchange } from "@headgate/express";
 import { FastifyExchange } from "@headgate/fastify";
 import type { AbstractHttpAdapter } from "@nestjs/core";
@@ -16,7 +17,8 @@ export interface Platform {
   answer(exchange: NestExchange, outcome: Outcome): void;
 }
 
-const BODY_HEADERS = ["Content-Disposition", "Content-Encoding", "Content-Length"];
+const BODY_HEADERS = ["content-disposition", "content-encoding", "content-length"];
+const JSON_TYPE = "application/json; charset=utf-8";
 
 type FastifyRequestClass = new (id: string, params: object, raw: object) => FastifyRequest;
 
@@ -38,7 +40,7 @@ function express(app: Express): Platform {
       return readOnly(exchangeOf(Object.assign(Object.create(app.request), fields), {}, context));
     },
     answer(exchange, outcome) {
-      if ("body" in outcome) asJson<Response>(exchange).end(JSON.stringify(outcome.body));
+      if ("body" in outcome) asJson<Response>(exchange).end(bodyText(outcome));
     },
   };
 }
@@ -62,7 +64,7 @@ function fastify(app: Record<symbol, unknown>): Platform {
     read: (request, context) =>
       readOnly(exchangeOf("raw" in request ? request : wrap(request), {}, context)),
     answer(exchange, outcome) {
-      if ("body" in outcome) asJson<FastifyReply>(exchange).send(JSON.stringify(outcome.body));
+      if ("body" in outcome) asJson<FastifyReply>(exchange).send(bodyText(outcome));
     },
   };
 }
@@ -76,9 +78,10 @@ function readOnly(exchange: NestExchange): NestExchange {
 /** Nest applies a handler's `@Header` before the late rules, and those describe another body. */
 function asJson<Res extends Response | FastifyReply>(exchange: NestExchange): Res {
   const response = exchange.response as Res;
-  const has = (name: string): boolean => exchange.responseHeader(name) !== undefined;
-  for (const name of BODY_HEADERS.filter(has)) response.removeHeader(name);
-  if (has("Cache-Control")) exchange.setHeader("Cache-Control", "no-store");
-  exchange.setHeader("Content-Type", "application/json; charset=utf-8");
+  // One call: each costs more on Express, whose every response has a shape of its own.
+  const headers: Record<string, unknown> = response.getHeaders();
+  for (const name of BODY_HEADERS) if (name in headers) response.removeHeader(name);
+  if ("cache-control" in headers) exchange.setHeader("Cache-Control", "no-store");
+  if (headers["content-type"] !== JSON_TYPE) exchange.setHeader("Content-Type", JSON_TYPE);
   return response;
 }

@@ -1,12 +1,12 @@
-import { admissionFor } from "../overload/admission.js";
 import { andThen, isPromise, type MaybePromise } from "../support/maybe-promise.js";
 import { type Outcome, PASS } from "./answer/outcome.js";
 import { enforce, passUncounted } from "./enforce.js";
 import type { AnyExchange } from "./exchange.js";
+import { admissionFor } from "./overload/admission.js";
 import type { Phase } from "./rules/phase.js";
 import { groupRules } from "./rules/rule-set.js";
 import type { Ruling, Scope } from "./scope.js";
-import { recordRuling } from "./visit.js";
+import { joinVisit, type Visit } from "./visit.js";
 
 /** Chooses a checkpoint's rules. Degradation's own check counts as a plain late rule. */
 export type RuleTest = (rule: {
@@ -15,14 +15,14 @@ export type RuleTest = (rule: {
   provisional: boolean;
 }) => boolean;
 
-type Step = (exchange: AnyExchange) => MaybePromise<Outcome>;
+type Step = (exchange: AnyExchange, visit: Visit) => MaybePromise<Outcome>;
 
 /** The rules of one scope that are checked at one point in a request's life. */
 export class Checkpoint<X extends AnyExchange = AnyExchange> {
   readonly #scope: Scope;
   readonly #isDue: RuleTest;
   #ruling: Ruling | undefined;
-  #steps: readonly Step[] = [];
+  #step: Step = passUncounted;
 
   constructor(scope: Scope, isDue: RuleTest) {
     this.#scope = scope;
@@ -31,7 +31,7 @@ export class Checkpoint<X extends AnyExchange = AnyExchange> {
 
   /** True if it will never have work to do, so that an adapter can leave its hook out. */
   get isEmpty(): boolean {
-    return !this.#scope.isLive && this.#currentSteps().length === 0;
+    return !this.#scope.isLive && this.#currentStep() === passUncounted;
   }
 
   /**
@@ -40,22 +40,21 @@ export class Checkpoint<X extends AnyExchange = AnyExchange> {
    */
   check(exchange: X): MaybePromise<Outcome> {
     try {
-      const steps = this.#currentSteps();
-      recordRuling(exchange, this.#ruling as Ruling);
-      const outcome = runInTurn(steps, exchange, 0);
+      const step = this.#currentStep();
+      const outcome = step(exchange, joinVisit(exchange, this.#ruling as Ruling));
       return isPromise(outcome) ? outcome.then(undefined, rethrow) : outcome;
     } catch (error) {
       return rethrow(error);
     }
   }
 
-  #currentSteps(): readonly Step[] {
+  #currentStep(): Step {
     const ruling = this.#scope.ruling();
     if (ruling !== this.#ruling) {
-      this.#steps = stepsFor(ruling, this.#isDue);
+      this.#step = inTurn(stepsFor(ruling, this.#isDue));
       this.#ruling = ruling;
     }
-    return this.#steps;
+    return this.#step;
   }
 }
 
@@ -63,23 +62,22 @@ function stepsFor(ruling: Ruling, isDue: RuleTest): Step[] {
   const due = ruling.rules.filter(isDue);
   const steps = groupRules(due, ruling).map(
     (rules): Step =>
-      (exchange) =>
-        enforce(rules, exchange),
+      (exchange, visit) =>
+        enforce(rules, exchange, visit),
   );
   const isLast = isDue({ phase: "late", holdsSlots: false, provisional: false });
   const admission = isLast || steps.length > 0 ? admissionFor(ruling, isLast) : undefined;
   return admission === undefined ? steps : [...steps, admission];
 }
 
-function runInTurn(
-  steps: readonly Step[],
-  exchange: AnyExchange,
-  index: number,
-): MaybePromise<Outcome> {
-  if (steps.length === 0) return passUncounted(exchange);
-  const outcome = steps[index](exchange);
-  if (index === steps.length - 1) return outcome;
-  return andThen(outcome, (each) => (each === PASS ? runInTurn(steps, exchange, index + 1) : each));
+/** One step that takes these in turn, for as long as the request passes. */
+function inTurn([first = passUncounted, ...others]: readonly Step[]): Step {
+  if (others.length === 0) return first;
+  const rest = inTurn(others);
+  return (exchange, visit) =>
+    andThen(first(exchange, visit), (outcome) =>
+      outcome === PASS ? rest(exchange, visit) : outcome,
+    );
 }
 
 /** Frameworks read `undefined`, and Express also `"route"`, as "go on" and not as a failure. */

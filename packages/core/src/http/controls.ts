@@ -3,9 +3,10 @@ import { checkChoice, isObject } from "../options/checks.js";
 import { type Duration, parsePeriod } from "../options/duration.js";
 import { OptionError } from "../options/option-error.js";
 import type { Charge } from "../store/charge.js";
+import { andThen } from "../support/maybe-promise.js";
 import { tallyName } from "./counted-blocks.js";
 import type { AnyExchange } from "./exchange.js";
-import type { Caller } from "./rules/caller.js";
+import { Caller } from "./rules/caller.js";
 import type { HttpRule } from "./rules/http-rule.js";
 import type { FoundKey, GivenKey } from "./rules/request-key.js";
 import { groupRules, RuleSet } from "./rules/rule-set.js";
@@ -69,7 +70,9 @@ export function createControls<Req>(scope: Scope, locate: Locate): Controls<Req>
 async function byRequest({ exchange, scope }: ReturnType<Locate>): Promise<Target[]> {
   const ruling = scope.ruling();
   const found = groupRules(ruling.rules, ruling).map(async (set) =>
-    set.apply(exchange, (rule, key, caller) => ({ rule, key, caller })),
+    set.apply(exchange, ({ rule, pattern }, caller) =>
+      andThen(rule.keyFor(caller, pattern), (key) => key && { rule, key, caller }),
+    ),
   );
   return (await Promise.all(found)).flat();
 }
@@ -95,7 +98,7 @@ async function byRule(
   }
   const { exchange } = locate(subject);
   const set = new RuleSet(rule.settings, [rule], scope.ruling());
-  const caller = set.callerOf(exchange);
+  const caller = new Caller(exchange, rule.settings, set.ruling);
   const key = await rule.key.read(caller, set.firstMatch(exchange) ?? rule.patterns?.[0]);
   return key === undefined ? [] : [{ rule, key, caller }];
 }

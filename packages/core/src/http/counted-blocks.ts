@@ -18,12 +18,18 @@ export function addToTally(charge: HttpCharge): MaybePromise<void> {
   return charge.rule.settings.store.correct([{ charge: tally, amount: charge.cost }]);
 }
 
-export function mayStartBlock(charge: HttpCharge): boolean {
+/** Starts the blocks that these decided charges call for. Nearly always there is none to wait for. */
+export function startBlocks(charges: readonly HttpCharge[]): Promise<unknown> | undefined {
+  if (!charges.some(mayStartBlock)) return undefined;
+  return Promise.all(charges.filter(mayStartBlock).map(blockIfCounted));
+}
+
+function mayStartBlock(charge: HttpCharge): boolean {
   return charge.refusal === "limit" && charge.rule.blockOnceCounted > 0;
 }
 
 /** Starts the block, and lengthens the charge's wait to match, if the tally bears it out. */
-export async function blockIfCounted(charge: HttpCharge): Promise<void> {
+async function blockIfCounted(charge: HttpCharge): Promise<void> {
   const { name, blockOnceCounted, settings } = charge.rule;
   try {
     const tally = tallyCharge(charge);

@@ -1,46 +1,50 @@
 import { type Decision, decide } from "../limiter/decision.js";
 import { announce } from "../limiter/observer.js";
-import type { Degradation } from "../overload/degradation.js";
 import { stopsCall } from "../store/charge.js";
 import { andThen, isPromise, type MaybePromise } from "../support/maybe-promise.js";
 import { startTimer } from "../support/timer.js";
 import { writeQuotaHeaders } from "./answer/headers.js";
 import { type Outcome, PASS, STOP } from "./answer/outcome.js";
 import { refuse } from "./answer/refusal.js";
-import { blockIfCounted, mayStartBlock } from "./counted-blocks.js";
+import { startBlocks } from "./counted-blocks.js";
 import type { AnyExchange } from "./exchange.js";
 import { followUp } from "./follow-up.js";
+import type { Degradation } from "./overload/degradation.js";
 import type { Caller } from "./rules/caller.js";
-import type { HttpCharge, HttpRule } from "./rules/http-rule.js";
-import type { FoundKey } from "./rules/request-key.js";
-import type { RuleSet } from "./rules/rule-set.js";
+import type { HttpCharge } from "./rules/http-rule.js";
+import type { Candidate, RuleSet } from "./rules/rule-set.js";
 import type { Settings } from "./settings.js";
-import { cancel, chargesSoFar, isCharged, recordCharges, repeats } from "./visit.js";
+import { cancel, isCharged, publish, repeats, type Visit } from "./visit.js";
 
 /** A request's way through one set of rules: charges, one store call, then the answer. */
-export function enforce(rules: RuleSet, exchange: AnyExchange): MaybePromise<Outcome> {
+export function enforce(
+  rules: RuleSet,
+  exchange: AnyExchange,
+  visit: Visit,
+): MaybePromise<Outcome> {
   // A closed socket has lost its address, so the request could not be charged to its sender.
   if (exchange.peerAddress() === undefined && exchange.isClosed()) return STOP;
-  return andThen(planCharges(rules, exchange), (charges) => {
-    if (charges.length === 0) return passUncounted(exchange);
-    const { settings } = rules;
-    const { degradation } = rules.ruling;
-    const utilization = degradation?.utilization;
-    const decided = utilization
-      ? utilization.consume(settings.store, charges)
-      : settings.store.consume(charges);
-    return andThen(decided, () => {
-      if (!charges.some(mayStartBlock)) return answer(exchange, charges, settings, degradation);
-      const blocks = charges.filter(mayStartBlock).map(blockIfCounted);
-      return Promise.all(blocks).then(() => answer(exchange, charges, settings, degradation));
-    });
-  });
+  const charges =
+    visit.charges.length === 0
+      ? rules.apply(exchange, chargeFor)
+      : planFurther(rules, exchange, visit.charges);
+  if (isPromise(charges)) return andThen(charges, (all) => consume(rules, exchange, visit, all));
+  return consume(rules, exchange, visit, charges);
 }
 
-function planCharges(rules: RuleSet, exchange: AnyExchange): MaybePromise<HttpCharge[]> {
-  const earlier = chargesSoFar(exchange);
-  if (earlier.length === 0) return rules.apply(exchange, chargeFor);
+function chargeFor(
+  { rule, pattern }: Candidate,
+  caller: Caller,
+): MaybePromise<HttpCharge | undefined> {
+  return rule.chargeFor(caller, pattern);
+}
 
+/** The charges of a request that has met another limiter, or an earlier phase of this one. */
+function planFurther(
+  rules: RuleSet,
+  exchange: AnyExchange,
+  earlier: readonly HttpCharge[],
+): MaybePromise<HttpCharge[]> {
   // A function that throws charges nothing, and that takes in this limiter's earlier phases.
   const fail = (error: unknown): never => {
     cancel(earlier.filter(({ rule }) => rule.settings === rules.settings));
@@ -55,26 +59,43 @@ function planCharges(rules: RuleSet, exchange: AnyExchange): MaybePromise<HttpCh
   }
 }
 
-function chargeFor(rule: HttpRule, key: FoundKey, caller: Caller): MaybePromise<HttpCharge> {
-  return rule.chargeFor(caller, key);
+function consume(
+  { settings, ruling: { degradation } }: RuleSet,
+  exchange: AnyExchange,
+  visit: Visit,
+  charges: readonly HttpCharge[],
+): MaybePromise<Outcome> {
+  if (charges.length === 0) return passUncounted(exchange, visit);
+  const decided = degradation?.utilization
+    ? degradation.utilization.consume(settings.store, charges)
+    : settings.store.consume(charges);
+  const done = isPromise(decided)
+    ? andThen(decided, () => startBlocks(charges))
+    : startBlocks(charges);
+  if (done === undefined) return answer(exchange, visit, charges, settings, degradation);
+  return andThen(done, () => answer(exchange, visit, charges, settings, degradation));
 }
 
 /** Handlers can rely on `req.rateLimit` even where no rule applies. */
-export function passUncounted(exchange: AnyExchange): Outcome {
-  recordCharges(exchange, []);
+export function passUncounted(exchange: AnyExchange, visit: Visit): Outcome {
+  publish(exchange, visit);
   return PASS;
 }
 
 /** Acts on charges that have been decided. */
 export function answer(
   exchange: AnyExchange,
+  visit: Visit,
   charges: readonly HttpCharge[],
   settings: Settings,
   degradation: Degradation | undefined,
 ): MaybePromise<Outcome> {
+  const earlier = visit.charges;
   const isRefused = charges.some(stopsCall);
-  if (isRefused) cancel(chargesSoFar(exchange));
-  writeQuotaHeaders(exchange, recordCharges(exchange, charges));
+  if (isRefused) cancel(earlier);
+  visit.charges = earlier.length === 0 ? charges : [...earlier, ...charges];
+  writeQuotaHeaders(exchange, visit.charges);
+  publish(exchange, visit);
 
   const { onDecision } = settings.options;
   if (onDecision !== undefined) {

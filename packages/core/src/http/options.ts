@@ -2,11 +2,11 @@ import type { Decision } from "../limiter/decision.js";
 import type { Duration } from "../options/duration.js";
 import type { RuleOptions } from "../options/rule.js";
 import type { ServiceOptions } from "../options/services.js";
-import type { AdaptiveOptions } from "../overload/adaptive.js";
-import type { DegradationOptions } from "../overload/degradation.js";
-import type { Fallbacks } from "../overload/fallbacks.js";
 import type { MaybePromise } from "../support/maybe-promise.js";
 import type { HeaderFormat } from "./answer/header-formats.js";
+import type { AdaptiveOptions } from "./overload/adaptive.js";
+import type { DegradationOptions } from "./overload/degradation.js";
+import type { Fallbacks } from "./overload/fallbacks.js";
 
 /** A function of the framework's own request. `Ctx` is what an adapter adds, as Nest's does. */
 export type RequestFunction<Req, Ctx, T> = (request: Req, context: Ctx) => MaybePromise<T>;

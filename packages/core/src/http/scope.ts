@@ -5,7 +5,6 @@ import { warnOfPerRequestLimiter } from "../options/per-request-limiter.js";
 import { listRules, missingRules } from "../options/rule-list.js";
 import { checkDistinctNames, claimUnnamedRules } from "../options/rule-names.js";
 import { checkLogger } from "../options/services.js";
-import { type Degradation, parseDegradation } from "../overload/degradation.js";
 import { Vitals } from "../overload/vitals.js";
 import type { Store } from "../store/store.js";
 import { Warnings } from "../support/logger.js";
@@ -15,6 +14,7 @@ import type {
   AnySharedOptions,
   PolicyOptions,
 } from "./options.js";
+import { type Degradation, parseDegradation } from "./overload/degradation.js";
 import { HTTP_RULE_OPTION_NAMES, HttpRule } from "./rules/http-rule.js";
 import { Settings, SHARED_OPTION_NAMES } from "./settings.js";
 
@@ -23,6 +23,8 @@ export interface Ruling {
   readonly settings: Settings;
   /** With those inherited first. */
   readonly rules: readonly HttpRule[];
+  /** Those whose overrides make a listed key count as authenticated. */
+  readonly vouching: readonly HttpRule[];
   readonly degradation: Degradation | undefined;
 }
 
@@ -123,6 +125,7 @@ export class Scope {
     return {
       settings,
       rules,
+      vouching: rules.filter(vouchesForKeys),
       degradation: keepsDegradation ? above.degradation : parseDegradation(settings, rules),
     };
   }
@@ -139,6 +142,11 @@ export class Scope {
     if (above === undefined) return new Settings(options, warnings, vitals);
     return new Settings(options, logger ? new Warnings(logger) : above.warnings, vitals);
   }
+}
+
+/** A shadow rule must change nothing. */
+function vouchesForKeys({ overrides, shadow, key }: HttpRule): boolean {
+  return overrides !== undefined && !shadow && key.parts[0].source === "client";
 }
 
 function newFamily({ logger }: AnySharedOptions): Family {

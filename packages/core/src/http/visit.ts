@@ -4,7 +4,7 @@ import { costFor, type PerRule } from "../limiter/per-rule.js";
 import { holdsSlots, settle } from "../limiter/settlement.js";
 import { isObject } from "../options/checks.js";
 import type { DegradationState } from "../overload/levels.js";
-import type { RequestWatcher } from "../overload/request-watch.js";
+import type { RequestWatcher } from "../overload/request-watcher.js";
 import { inBackground, type MaybePromise } from "../support/maybe-promise.js";
 import type { AnyExchange } from "./exchange.js";
 import type { HttpCharge, HttpRule } from "./rules/http-rule.js";
@@ -20,7 +20,7 @@ export interface RateLimitInfo extends Decision {
 }
 
 /** What every limiter, in every phase, knows of one request. */
-interface Visit {
+export interface Visit {
   charges: readonly HttpCharge[];
   /** Of each limiter that the request has met, whether or not a rule applied. */
   rulings: readonly Ruling[];
@@ -32,36 +32,25 @@ interface Visit {
 const VISIT = Symbol.for("headgate.visit");
 const NONE: readonly never[] = [];
 
-export function visitOf(exchange: AnyExchange): Visit {
+/** The request's visit, which from now on includes this ruling. */
+export function joinVisit(exchange: AnyExchange, ruling: Ruling): Visit {
   const carrier = exchange.carrier as { [VISIT]?: Visit };
   const known = carrier[VISIT];
-  if (known !== undefined) return known;
-  const visit = { charges: NONE, rulings: NONE };
-  carrier[VISIT] = visit;
-  return visit;
+  if (known === undefined) {
+    const visit = { charges: NONE, rulings: [ruling] };
+    carrier[VISIT] = visit;
+    return visit;
+  }
+  if (!known.rulings.includes(ruling)) known.rulings = [...known.rulings, ruling];
+  return known;
 }
 
-export function recordRuling(exchange: AnyExchange, ruling: Ruling): void {
-  const visit = visitOf(exchange);
-  if (visit.rulings.length === 0) visit.rulings = [ruling];
-  else if (!visit.rulings.includes(ruling)) visit.rulings = [...visit.rulings, ruling];
-}
-
-export function chargesSoFar(exchange: AnyExchange): readonly HttpCharge[] {
-  return visitOf(exchange).charges;
-}
-
-/** Adds to the request's charges, and shows handlers the decision of them all. */
-export function recordCharges(
-  exchange: AnyExchange,
-  charges: readonly HttpCharge[],
-): readonly HttpCharge[] {
-  const visit = visitOf(exchange);
-  visit.charges = visit.charges.length === 0 ? charges : [...visit.charges, ...charges];
-  const info = infoOf(visit);
+/** Shows handlers the decision of all the request's charges. */
+export function publish(exchange: AnyExchange, visit: Visit): void {
+  const info = decide(visit.charges, true) as RateLimitInfo;
+  info.settle = (cost) => settleRequest(visit, cost);
   if (visit.degradation !== undefined) info.degradation = visit.degradation;
   exchange.publish(info);
-  return visit.charges;
 }
 
 export function isCharged(charges: readonly HttpCharge[], { name, settings }: HttpRule): boolean {
@@ -102,12 +91,6 @@ export function cancel(charges: readonly HttpCharge[]): void {
 export function settleCharge(charge: HttpCharge, cost: number | undefined): MaybePromise<void> {
   const { meter, rule } = charge;
   return settle(rule.settings.store, meter ? [charge, meter] : [charge], () => cost);
-}
-
-function infoOf(visit: Visit): RateLimitInfo {
-  const info = decide(visit.charges, true) as RateLimitInfo;
-  info.settle = (cost) => settleRequest(visit, cost);
-  return info;
 }
 
 /** Not async: a wrong cost throws in the handler, even one that does not await the result. */

@@ -1,6 +1,6 @@
 import { createHistogram, type RecordableHistogram } from "node:perf_hooks";
 import { HEALTHY, type Health } from "./curve.js";
-import type { RequestWatcher } from "./request-watch.js";
+import type { RequestWatcher } from "./request-watcher.js";
 
 const SLICE_MS = 1000;
 const SLICES = 10;

@@ -1,4 +1,4 @@
-import type { RequestWatcher } from "./request-watch.js";
+import type { RequestWatcher } from "./request-watcher.js";
 
 const LOWEST_MULTIPLIER = 0.01;
 const SHORTEST_ROUND_MS = 200;

@@ -1,5 +1,6 @@
 // With the memory store and no async option a request never touches a promise. These let one piece
-// of code serve both cases.
+// of code serve both cases. Where every request passes, `isPromise` is tested before `andThen` is
+// called, so that no closure is made for a value that is already there.
 
 export type MaybePromise<T> = T | PromiseLike<T>;
 
@@ -19,32 +20,37 @@ export function andThen<T, R>(
 
 /**
  * Maps the items, and leaves out each result that is undefined. It takes one item at a time, so
- * that a failure leaves no other promise to reject unheard.
+ * that a failure leaves no other promise to reject unheard. `map` also gets `shared`, which saves
+ * making a closure for each call.
  */
-export function mapInTurn<T, R>(
+export function mapInTurn<T, R, S = undefined>(
   items: readonly T[],
-  map: (item: T) => MaybePromise<R | undefined>,
+  map: (item: T, shared: S) => MaybePromise<R | undefined>,
+  shared?: S,
 ): MaybePromise<R[]> {
   // A list made at its final size is much cheaper than one that grows.
   const results = new Array<R>(items.length);
   let count = 0;
   for (let i = 0; i < items.length; i++) {
-    const result = map(items[i]);
-    if (isPromise(result)) return mapRest(results.slice(0, count), result, items.slice(i + 1), map);
+    const result = map(items[i], shared as S);
+    if (isPromise(result)) {
+      return mapRest(results.slice(0, count), result, items.slice(i + 1), map, shared);
+    }
     if (result !== undefined) results[count++] = result;
   }
   return count === items.length ? results : results.slice(0, count);
 }
 
-function mapRest<T, R>(
+function mapRest<T, R, S>(
   results: R[],
   pending: PromiseLike<R | undefined>,
   rest: readonly T[],
-  map: (item: T) => MaybePromise<R | undefined>,
+  map: (item: T, shared: S) => MaybePromise<R | undefined>,
+  shared: S | undefined,
 ): MaybePromise<R[]> {
   return andThen(pending, (result) => {
     if (result !== undefined) results.push(result);
-    return andThen(mapInTurn(rest, map), (later) => [...results, ...later]);
+    return andThen(mapInTurn(rest, map, shared), (later) => [...results, ...later]);
   });
 }
 

@@ -83,7 +83,8 @@ function followFramework(exchange: AnyExchange, warnings: Warnings): string | un
     return nearestPublic(exchange);
   }
   const address = exchange.frameworkAddress();
-  if (!warnings.has("untrusted-proxy") && ignoresProxy(address, exchange)) {
+  const isPeer = address === exchange.peerAddress();
+  if (isPeer && !warnings.has("untrusted-proxy") && isProxy(address, exchange)) {
     warnings.once(
       "untrusted-proxy",
       "Forwarded requests arrive from a private address, but no proxy is trusted, so all their " +
@@ -103,9 +104,8 @@ function nearestPublic(exchange: AnyExchange): string | undefined {
   return orPeer(hops[0], exchange);
 }
 
-function ignoresProxy(frameworkAddress: string | undefined, exchange: AnyExchange): boolean {
-  if (frameworkAddress !== exchange.peerAddress()) return false;
-  const peer = parseAddress(frameworkAddress);
+function isProxy(peerAddress: string | undefined, exchange: AnyExchange): boolean {
+  const peer = parseAddress(peerAddress);
   if (peer === undefined) return true;
   return PRIVATE_ADDRESSES.has(peer) && parseAddress(forwardedHops(exchange)[0]) !== peer;
 }

@@ -3,18 +3,25 @@ import { holdsSlots } from "../../limiter/settlement.js";
 import { checkChoice, checkEach, HIGHEST_COUNT } from "../../options/checks.js";
 import { OptionError } from "../../options/option-error.js";
 import { type Charge, stopsCall } from "../../store/charge.js";
+import type { AnyExchange } from "../exchange.js";
 
 export type HeaderFormat = "x-ratelimit" | "ietf-draft-6" | "ietf-draft-10" | "ietf-draft-12";
 
 export interface HeaderWriter {
   readonly fields: readonly string[];
-  /** A value for each field. `tightest` is one of `charges`. */
-  values(tightest: Charge, charges: readonly Charge[]): readonly string[];
+  /** Sets each field. `tightest` is one of `charges`. */
+  write(exchange: AnyExchange, tightest: Charge, charges: readonly Charge[]): void;
 }
 
 const WRITERS: Record<HeaderFormat, HeaderWriter> = {
-  "x-ratelimit": threeFields("X-RateLimit", resetTime),
-  "ietf-draft-6": threeFields("RateLimit", secondsAhead),
+  "x-ratelimit": threeFields(
+    ["X-RateLimit-Limit", "X-RateLimit-Remaining", "X-RateLimit-Reset"],
+    resetTime,
+  ),
+  "ietf-draft-6": threeFields(
+    ["RateLimit-Limit", "RateLimit-Remaining", "RateLimit-Reset"],
+    secondsAhead,
+  ),
   "ietf-draft-10": structuredFields("r", "t"),
   "ietf-draft-12": structuredFields("a", "w"),
 };
@@ -37,10 +44,15 @@ export function resetTime(charge: Charge): number {
   return Math.ceil((charge.at + charge.resetMs) / 1000);
 }
 
-function threeFields(prefix: string, reset: (charge: Charge) => number): HeaderWriter {
+function threeFields(fields: readonly string[], resetOf: (charge: Charge) => number): HeaderWriter {
+  const [limit, remaining, reset] = fields;
   return {
-    fields: [`${prefix}-Limit`, `${prefix}-Remaining`, `${prefix}-Reset`],
-    values: (charge) => [`${shownLimit(charge)}`, `${charge.remaining}`, `${reset(charge)}`],
+    fields,
+    write(exchange, charge) {
+      exchange.setHeader(limit, `${shownLimit(charge)}`);
+      exchange.setHeader(remaining, `${charge.remaining}`);
+      exchange.setHeader(reset, `${resetOf(charge)}`);
+    },
   };
 }
 
@@ -49,14 +61,15 @@ function structuredFields(remaining: string, seconds: string): HeaderWriter {
     `${quoted(charge)};${remaining}=${charge.remaining};${seconds}=${secondsAhead(charge)}`;
   return {
     fields: ["RateLimit-Policy", "RateLimit"],
-    values(tightest, charges) {
+    write(exchange, tightest, charges) {
       // Stacked limiters can repeat a name, which a field may not.
       const named = [
         ...new Map(charges.map((each) => [each.rule.name.toLowerCase(), each])).values(),
       ];
       // Beside Retry-After, the window of a rule that did not refuse would read as a second wait.
       const stated = stopsCall(tightest) ? named.filter(stopsCall) : named;
-      return [named.map(policyOf).join(", "), stated.map(stateOf).join(", ")];
+      exchange.setHeader("RateLimit-Policy", named.map(policyOf).join(", "));
+      exchange.setHeader("RateLimit", stated.map(stateOf).join(", "));
     },
   };
 }

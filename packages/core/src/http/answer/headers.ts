@@ -12,10 +12,8 @@ export function writeQuotaHeaders(exchange: AnyExchange, charges: readonly HttpC
   const tightest = leadingCharge(shown);
   if (tightest === undefined) return;
   for (const writer of writersOf(shown)) {
-    const { fields } = writer;
-    const values = writer.values(tightest, shown);
-    for (let i = 0; i < fields.length; i++) exchange.setHeader(fields[i], values[i]);
-    exposeToBrowsers(exchange, fields);
+    writer.write(exchange, tightest, shown);
+    exposeToBrowsers(exchange, writer.fields);
   }
 }
 
@@ -38,8 +36,9 @@ function isShown({ rule, quota, refusal }: HttpCharge): boolean {
   return wantsHeaders && quota.limit !== Infinity && refusal !== "outage" && refusal !== "overload";
 }
 
-function writersOf(charges: readonly HttpCharge[]): Iterable<HeaderWriter> {
+function writersOf(charges: readonly HttpCharge[]): readonly HeaderWriter[] {
   const { settings } = charges[0].rule;
-  if (charges.every(({ rule }) => rule.settings === settings)) return settings.headerWriters;
-  return new Set(charges.flatMap(({ rule }) => rule.settings.headerWriters));
+  if (charges.length === 1 || charges.every(({ rule }) => rule.settings === settings))
+    return settings.headerWriters;
+  return [...new Set(charges.flatMap(({ rule }) => rule.settings.headerWriters))];
 }

@@ -1,7 +1,7 @@
 import { type Decision, decide, leadingCharge } from "../../limiter/decision.js";
-import type { FallbackChain } from "../../overload/fallbacks.js";
 import { andThen, type MaybePromise } from "../../support/maybe-promise.js";
 import type { AnyExchange } from "../exchange.js";
+import type { FallbackChain } from "../overload/fallbacks.js";
 import type { HttpCharge } from "../rules/http-rule.js";
 import { resetTime } from "./header-formats.js";
 import { exposeToBrowsers, markDegraded } from "./headers.js";
@@ -10,6 +10,7 @@ import { type Outcome, type Refusal, type RefusalBody, STOP } from "./outcome.js
 
 type Code = RefusalBody["error"]["code"];
 
+const RETRY_FIELDS = ["Retry-After"];
 const JSON_TYPE = "application/json; charset=utf-8";
 const SERVER_TROUBLE: Partial<Record<Code, string>> = {
   RATE_LIMITER_UNAVAILABLE: "The rate limiter is unavailable.",
@@ -26,11 +27,10 @@ export function refuse(
   const code = codeOf(charge, fallbacks !== undefined);
   const refusal = describeRefusal(charge, decide(charges, true), code);
   if (code === "SERVICE_OVERLOADED" || fallbacks !== undefined) markDegraded(exchange);
-  return andThen(fallbacks?.(exchange), (body) => {
+  if (fallbacks === undefined) return sendRefusal(exchange, charge, refusal);
+  return fallbacks(exchange).then((body) => {
     if (body === undefined) return sendRefusal(exchange, charge, refusal);
-    exchange.setStatus(200);
-    exchange.setHeader("Content-Type", JSON_TYPE);
-    return { action: "fallback", status: 200, body, refusal };
+    return asJson(exchange, { action: "fallback", status: 200, body, refusal });
   });
 }
 
@@ -63,21 +63,26 @@ function sendRefusal(
 ): MaybePromise<Outcome> {
   const { request, response, context } = exchange;
   const { status, body, decision } = refusal;
-  exchange.setStatus(status);
   if (body.error.retryAfter !== null) {
     exchange.setHeader("Retry-After", `${body.error.retryAfter}`);
-    exposeToBrowsers(exchange, ["Retry-After"]);
+    exposeToBrowsers(exchange, RETRY_FIELDS);
   }
   const { onRefused } = rule.settings.options;
   if (onRefused !== undefined && response !== undefined) {
+    exchange.setStatus(status);
     return andThen(onRefused(request, response, decision, context), () => STOP);
   }
-
-  const wordMessage =
-    status === 429 && typeof rule.message === "function" ? rule.message : undefined;
-  return andThen(wordMessage?.(request, decision, context), (message) => {
+  if (status !== 429 || typeof rule.message !== "function") return asJson(exchange, refusal);
+  exchange.setStatus(status);
+  return andThen(rule.message(request, decision, context), (message) => {
     if (message !== undefined) body.error.message = String(message);
-    exchange.setHeader("Content-Type", JSON_TYPE);
-    return refusal;
+    return asJson(exchange, refusal);
   });
+}
+
+function asJson(exchange: AnyExchange, outcome: Outcome & { status: number }): Outcome {
+  exchange.setHeader("Content-Type", JSON_TYPE);
+  // Last: it gives Express's response a new shape, on which setting a header is slow.
+  exchange.setStatus(outcome.status);
+  return outcome;
 }

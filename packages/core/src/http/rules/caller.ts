@@ -3,6 +3,7 @@ import { isForwarder } from "../address/client-address.js";
 import { groupAddress } from "../address/ip.js";
 import type { AnyExchange } from "../exchange.js";
 import type { RequestFunction } from "../options.js";
+import type { Ruling } from "../scope.js";
 import type { Settings } from "../settings.js";
 import { asClaims, type Claims, isSignedIn, watchForLateClaims } from "./claims.js";
 
@@ -12,7 +13,6 @@ const UNREAD = Symbol();
 
 /** Who sent a request. Each fact is worked out when a rule first needs it, and only once. */
 export class Caller {
-  readonly #hasListedKey: (caller: Caller) => boolean;
   #address: MaybePromise<string | undefined> | typeof UNREAD = UNREAD;
   #claims: MaybePromise<Claims | undefined> | typeof UNREAD = UNREAD;
   #isAuthenticated: MaybePromise<unknown> = UNREAD;
@@ -20,10 +20,8 @@ export class Caller {
   constructor(
     readonly exchange: AnyExchange,
     readonly settings: Settings,
-    hasListedKey: (caller: Caller) => boolean,
-  ) {
-    this.#hasListedKey = hasListedKey;
-  }
+    private readonly ruling: Ruling,
+  ) {}
 
   /** Calls one of the user's functions. */
   ask<T>(question: RequestFunction<unknown, unknown, T>): MaybePromise<T> {
@@ -52,7 +50,7 @@ export class Caller {
       const { authenticated } = this.settings.options;
       this.#isAuthenticated = authenticated
         ? andThen(this.ask(authenticated), Boolean)
-        : this.#hasListedKey(this) || andThen(this.claims(), isSignedIn);
+        : this.#hasListedKey() || andThen(this.claims(), isSignedIn);
     }
     return this.#isAuthenticated;
   }
@@ -68,6 +66,14 @@ export class Caller {
         (address) =>
           address !== undefined && allowList.has(address) && !isForwarder(address, this.exchange),
       );
+    });
+  }
+
+  /** A key listed with a limit of 0 is a banned one. */
+  #hasListedKey(): boolean {
+    return this.ruling.vouching.some(({ key, overrides }) => {
+      const value = key.parts[0].read(this, undefined);
+      return typeof value === "string" && Boolean(overrides?.get(value)?.limit);
     });
   }
 

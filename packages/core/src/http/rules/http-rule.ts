@@ -2,12 +2,12 @@ import type { Quota } from "../../algorithms/algorithm.js";
 import { checkBoolean, checkChoice, checkWholeNumber, isObject } from "../../options/checks.js";
 import { OptionError, type OptionPath } from "../../options/option-error.js";
 import { RULE_OPTION_NAMES, Rule } from "../../options/rule.js";
-import { type Adaptive, parseAdaptive } from "../../overload/adaptive.js";
 import { type Charge, createCharge } from "../../store/charge.js";
-import { andThen, type MaybePromise } from "../../support/maybe-promise.js";
+import { andThen, isPromise, type MaybePromise } from "../../support/maybe-promise.js";
 import { groupAddress, parseAddress } from "../address/ip.js";
 import { checkMessage } from "../answer/message.js";
 import type { AnyRuleOptions } from "../options.js";
+import { type Adaptive, parseAdaptive } from "../overload/adaptive.js";
 import { type Pattern, parsePatterns } from "../paths/pattern.js";
 import type { Settings } from "../settings.js";
 import type { Caller } from "./caller.js";
@@ -121,14 +121,11 @@ export class HttpRule extends Rule<[request: unknown, context: unknown]> {
     return this.knownQuota(key.listed) ?? this.askQuota(exchange.request, exchange.context);
   }
 
-  chargeFor(caller: Caller, key: FoundKey): MaybePromise<HttpCharge> {
-    const known = this.knownQuota(key.listed);
-    if (known !== undefined && typeof this.cost !== "function") {
-      return this.createCharge(key, known, this.cost ?? 1);
-    }
-    return andThen(this.quotaFor(caller, key), (quota) =>
-      andThen(this.#costOf(caller), (cost) => this.createCharge(key, quota, cost)),
-    );
+  /** Undefined if `when` or `ifMissing` leaves this rule out. */
+  chargeFor(caller: Caller, matched: Pattern | undefined): MaybePromise<HttpCharge | undefined> {
+    const key = this.keyFor(caller, matched);
+    if (isPromise(key)) return andThen(key, (found) => found && this.#chargeKey(caller, found));
+    return key && this.#chargeKey(caller, key);
   }
 
   createCharge({ stored }: FoundKey, quota: Quota, cost: number): HttpCharge {
@@ -138,6 +135,16 @@ export class HttpRule extends Rule<[request: unknown, context: unknown]> {
     const inForce = multiplier === 1 ? quota : adaptive.scale(quota, multiplier, cost);
     const rule = multiplier < 1 ? this.#withoutBlock() : this;
     return Object.assign(createCharge(rule, stored, inForce, cost) as HttpCharge, { multiplier });
+  }
+
+  #chargeKey(caller: Caller, key: FoundKey): MaybePromise<HttpCharge> {
+    const known = this.knownQuota(key.listed);
+    if (known !== undefined && typeof this.cost !== "function") {
+      return this.createCharge(key, known, this.cost ?? 1);
+    }
+    return andThen(this.quotaFor(caller, key), (quota) =>
+      andThen(this.#costOf(caller), (cost) => this.createCharge(key, quota, cost)),
+    );
   }
 
   /** A client is not to blame for a limit that the server's own trouble has lowered. */

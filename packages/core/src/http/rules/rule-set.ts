@@ -6,21 +6,18 @@ import type { Ruling } from "../scope.js";
 import type { Settings } from "../settings.js";
 import { Caller } from "./caller.js";
 import type { HttpRule } from "./http-rule.js";
-import type { FoundKey } from "./request-key.js";
 
-interface Candidate {
+/** A rule whose `match` the request fits, by `pattern`. Its `when` or key may yet leave it out. */
+export interface Candidate {
   readonly rule: HttpRule;
   readonly pattern: Pattern | undefined;
   readonly order: number;
 }
 
-type Use<T> = (rule: HttpRule, key: FoundKey, caller: Caller) => MaybePromise<T>;
-
 /** Rules that have the same settings, and so are decided in one store call. */
 export class RuleSet {
   readonly #everywhere: readonly Candidate[];
   readonly #match: ((exchange: AnyExchange) => Candidate[]) | undefined;
-  readonly #hasListedKey: (caller: Caller) => boolean;
 
   /** `ruling` has all the rules in force, since the overrides of any can vouch for a key. */
   constructor(
@@ -36,22 +33,21 @@ export class RuleSet {
     );
     this.#everywhere = candidates.filter((each) => each.pattern === undefined);
     this.#match = routed.length === 0 ? undefined : lenientMatcher(routed);
-    this.#hasListedKey = listedKeyTest(ruling.rules);
   }
 
-  /** Calls `use` for each rule that applies to the request, bar those that `isDone`. */
+  /** Calls `use` for each rule that fits the request, bar those that `isDone`. */
   apply<T>(
     exchange: AnyExchange,
-    use: Use<T>,
+    use: (candidate: Candidate, caller: Caller) => MaybePromise<T | undefined>,
     isDone?: (rule: HttpRule) => boolean,
   ): MaybePromise<T[]> {
     const matching = this.#candidates(exchange);
     const candidates = isDone ? matching.filter(({ rule }) => !isDone(rule)) : matching;
     if (candidates.length === 0) return [];
-    const caller = this.callerOf(exchange);
-    const useRule = ({ rule, pattern }: Candidate): MaybePromise<T | undefined> =>
-      andThen(rule.keyFor(caller, pattern), (key) => key && use(rule, key, caller));
-    return andThen(caller.isExempt(), (is) => (is ? [] : mapInTurn(candidates, useRule)));
+    const caller = new Caller(exchange, this.settings, this.ruling);
+    const isExempt = caller.isExempt();
+    if (isExempt === false) return mapInTurn(candidates, use, caller);
+    return andThen(isExempt, (is) => (is ? [] : mapInTurn(candidates, use, caller)));
   }
 
   /** The first `match` entry that the request fits. */
@@ -59,14 +55,11 @@ export class RuleSet {
     return this.#candidates(exchange)[0]?.pattern;
   }
 
-  callerOf(exchange: AnyExchange): Caller {
-    return new Caller(exchange, this.settings, this.#hasListedKey);
-  }
-
   /** In the order written, each with the first of its `match` entries that fits. */
   #candidates(exchange: AnyExchange): readonly Candidate[] {
-    const matched = this.#match?.(exchange);
-    if (matched === undefined || matched.length === 0) return this.#everywhere;
+    if (this.#match === undefined) return this.#everywhere;
+    const matched = this.#match(exchange);
+    if (matched.length === 0) return this.#everywhere;
     const all = this.#everywhere.length === 0 ? matched : [...this.#everywhere, ...matched];
     // Sorting even two takes longer than a decision does.
     if (all.every(followsAnotherRule)) return all;
@@ -85,16 +78,4 @@ export function groupRules(rules: readonly HttpRule[], ruling: Ruling): RuleSet[
     const own = rules.filter((rule) => rule.settings === settings);
     return new RuleSet(settings, own, ruling);
   });
-}
-
-/** A shadow rule must change nothing, and a key listed with a limit of 0 is a banned one. */
-function listedKeyTest(rules: readonly HttpRule[]): (caller: Caller) => boolean {
-  const listing = rules.filter(
-    (rule) => rule.overrides && !rule.shadow && rule.key.parts[0].source === "client",
-  );
-  return (caller) =>
-    listing.some(({ key, overrides }) => {
-      const value = key.parts[0].read(caller, undefined);
-      return typeof value === "string" && Boolean(overrides?.get(value)?.limit);
-    });
 }

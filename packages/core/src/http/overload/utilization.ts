@@ -1,12 +1,12 @@
-import type { Quota } from "../algorithms/algorithm.js";
-import type { HttpCharge, HttpRule } from "../http/rules/http-rule.js";
-import { holdsSlots } from "../limiter/settlement.js";
-import { HIGHEST_COUNT } from "../options/checks.js";
-import { parseQuota } from "../options/quota.js";
-import { type Charge, type ChargedRule, createCharge } from "../store/charge.js";
-import type { Store } from "../store/store.js";
-import { andThen, type MaybePromise } from "../support/maybe-promise.js";
-import { type DegradationState, FULL_SERVICE, type Level } from "./levels.js";
+import type { Quota } from "../../algorithms/algorithm.js";
+import { holdsSlots } from "../../limiter/settlement.js";
+import { HIGHEST_COUNT } from "../../options/checks.js";
+import { parseQuota } from "../../options/quota.js";
+import { type DegradationState, FULL_SERVICE, type Level } from "../../overload/levels.js";
+import { type Charge, type ChargedRule, createCharge } from "../../store/charge.js";
+import type { Store } from "../../store/store.js";
+import { andThen, type MaybePromise } from "../../support/maybe-promise.js";
+import type { HttpCharge, HttpRule } from "../rules/http-rule.js";
 
 /** A level is left only once utilization has stayed this far under it for this long. */
 const MARGIN = 0.95;

@@ -1,13 +1,13 @@
-import type { AlgorithmName, Quota } from "../algorithms/algorithm.js";
-import type { AnyRuleOptions } from "../http/options.js";
-import type { HttpRule } from "../http/rules/http-rule.js";
-import { checkFunction, checkOptionNames } from "../options/checks.js";
-import { type Duration, parseDuration } from "../options/duration.js";
-import { OptionError } from "../options/option-error.js";
-import { andThen, inBackground, type MaybePromise } from "../support/maybe-promise.js";
-import { adaptiveMultiplier, HEALTHY, type Health } from "./curve.js";
-import type { RequestWatcher } from "./request-watch.js";
-import { scaleQuota } from "./scaled-quota.js";
+import type { AlgorithmName, Quota } from "../../algorithms/algorithm.js";
+import { checkFunction, checkOptionNames } from "../../options/checks.js";
+import { type Duration, parseDuration } from "../../options/duration.js";
+import { OptionError } from "../../options/option-error.js";
+import { adaptiveMultiplier, HEALTHY, type Health } from "../../overload/curve.js";
+import type { RequestWatcher } from "../../overload/request-watcher.js";
+import { scaleQuota } from "../../overload/scaled-quota.js";
+import { andThen, inBackground, type MaybePromise } from "../../support/maybe-promise.js";
+import type { AnyRuleOptions } from "../options.js";
+import type { HttpRule } from "../rules/http-rule.js";
 
 export interface AdaptiveOptions {
   /** Gives the health, in place of measuring it. A request never waits for it. */

@@ -1,25 +1,20 @@
-import type { AnyExchange } from "../http/exchange.js";
-import { chargesSoFar } from "../http/visit.js";
-import { stopsCall } from "../store/charge.js";
-
-/** Learns from the requests that reach the app. */
-export interface RequestWatcher {
-  started(): void;
-  /** `status` is undefined if the client gave up. */
-  finished(latency: number, status: number | undefined): void;
-  /** The request has ended, but says nothing about the app's health. */
-  dismissed(): void;
-}
+import type { RequestWatcher } from "../../overload/request-watcher.js";
+import { stopsCall } from "../../store/charge.js";
+import type { AnyExchange } from "../exchange.js";
+import type { Visit } from "../visit.js";
 
 /**
  * Times the app's work on a request: from when it has arrived whole until the response starts. If
  * the rest counted, one client could lower everyone's limit by sending or reading slowly.
  */
-export function watchRequest(exchange: AnyExchange, watcher: RequestWatcher): void {
+export function watchRequest(exchange: AnyExchange, visit: Visit, watcher: RequestWatcher): void {
+  if (visit.watchers?.includes(watcher)) return;
+  visit.watchers = [...(visit.watchers ?? []), watcher];
+
   let state: "uploading" | "working" | "over" = "uploading";
   let start = 0;
   // The limiter's own delays do not move this clock.
-  const now = (): number => performance.now() - totalDelay(exchange);
+  const now = (): number => performance.now() - totalDelay(visit);
 
   const begin = (): void => {
     if (state !== "uploading") return;
@@ -37,7 +32,7 @@ export function watchRequest(exchange: AnyExchange, watcher: RequestWatcher): vo
     state = "over";
     if (!wasWorking) return;
     const isEndless = exchange.responseHeader("content-type")?.startsWith("text/event-stream");
-    if (isEndless || chargesSoFar(exchange).some(stopsCall)) watcher.dismissed();
+    if (isEndless || visit.charges.some(stopsCall)) watcher.dismissed();
     else watcher.finished(Math.max(0, now() - start), status);
   };
 
@@ -47,9 +42,6 @@ export function watchRequest(exchange: AnyExchange, watcher: RequestWatcher): vo
   exchange.onClose(end);
 }
 
-function totalDelay(exchange: AnyExchange): number {
-  return chargesSoFar(exchange).reduce(
-    (sum, each) => sum + (each.rule.shadow ? 0 : each.delayMs),
-    0,
-  );
+function totalDelay(visit: Visit): number {
+  return visit.charges.reduce((sum, each) => sum + (each.rule.shadow ? 0 : each.delayMs), 0);
 }

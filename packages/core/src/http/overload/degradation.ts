@@ -1,10 +1,10 @@
-import type { AnyExchange } from "../http/exchange.js";
-import type { HttpRule } from "../http/rules/http-rule.js";
-import type { Settings } from "../http/settings.js";
-import { checkChoice, checkOptionNames } from "../options/checks.js";
-import { OptionError } from "../options/option-error.js";
+import { checkChoice, checkOptionNames } from "../../options/checks.js";
+import { OptionError } from "../../options/option-error.js";
+import { type LevelOptions, parseLevels } from "../../overload/levels.js";
+import type { AnyExchange } from "../exchange.js";
+import type { HttpRule } from "../rules/http-rule.js";
+import type { Settings } from "../settings.js";
 import { type FallbackChain, type FallbackRoute, parseFallbackRoutes } from "./fallbacks.js";
-import { type LevelOptions, parseLevels } from "./levels.js";
 import { Utilization } from "./utilization.js";
 
 export interface DegradationOptions {

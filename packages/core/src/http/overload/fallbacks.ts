@@ -1,10 +1,10 @@
-import type { AnyExchange } from "../http/exchange.js";
-import type { RequestFunction } from "../http/options.js";
-import { lenientMatcher } from "../http/paths/matchers.js";
-import { parsePatterns } from "../http/paths/pattern.js";
-import { checkEach, checkFunction, checkOptionNames, isObject } from "../options/checks.js";
-import { OptionError, type OptionPath } from "../options/option-error.js";
-import type { Warnings } from "../support/logger.js";
+import { checkEach, checkFunction, checkOptionNames, isObject } from "../../options/checks.js";
+import { OptionError, type OptionPath } from "../../options/option-error.js";
+import type { Warnings } from "../../support/logger.js";
+import type { AnyExchange } from "../exchange.js";
+import type { RequestFunction } from "../options.js";
+import { lenientMatcher } from "../paths/matchers.js";
+import { parsePatterns } from "../paths/pattern.js";
 
 export interface FallbackRoute {
   match: string | readonly string[];
