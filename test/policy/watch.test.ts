@@ -86,6 +86,23 @@ describe("a watched policy", () => {
     expect(logger.warn.mock.calls.filter(([message]) => why.test(message))).toHaveLength(1);
   });
 
+  it("logs no reload of a version that clashes with the code", async () => {
+    const named = (name: string, limit: number) => `${daily(limit)}    name: ${name}\n`;
+    const path = tempFile("policy.yaml", named("daily", 2));
+    const { policy, logger, warns } = watch(path);
+    const app = appWith({ policy, logger, rules: [{ name: "own", limit: 9, window: "1d" }] });
+
+    renameOver(path, named("own", 3));
+    await warns(/last good policy.*has that name/s);
+    await app.get("/").expect("X-RateLimit-Limit", "2");
+    expect(logger.info).not.toHaveBeenCalled();
+
+    renameOver(path, named("daily", 4));
+    await until(() => expect(logger.info).toHaveBeenCalledWith(expect.stringMatching(/Reloaded/)));
+    await app.get("/").expect("X-RateLimit-Limit", "4");
+    expect(logger.warn).toHaveBeenCalledTimes(1);
+  });
+
   it("waits before it believes that a rule is gone", async () => {
     const path = tempFile("policy.yaml", daily(2) + USER_RULE);
     const { policy, logger, hasLimit } = watch(path);

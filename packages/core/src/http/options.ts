@@ -82,6 +82,8 @@ export interface Policy {
   readonly current: PolicyOptions;
   /** Whether `current` can change. */
   readonly isLive: boolean;
+  /** Calls `apply` after each change, to learn if a limiter took it. Holds `apply` only weakly. */
+  onChange?(apply: () => boolean): void;
 }
 
 export interface PolicyOptions extends SharedOptions<unknown, unknown, unknown> {

@@ -67,6 +67,7 @@ export class Scope {
     this.isLive = Boolean(policy?.isLive || parent?.isLive);
     this.#ruling = this.#compile();
     this.#family.scopes.push(this);
+    if (policy?.isLive) policy.onChange?.(this.#applyChange);
   }
 
   ruling(): Ruling {
@@ -92,6 +93,9 @@ export class Scope {
     const { store, options } = this.#ruling.settings;
     if (store === this.#family.defaultStore) warnOfPerRequestLimiter(options.logger);
   }
+
+  /** False if the policy's new version clashes with the code. */
+  readonly #applyChange = (): boolean => this.#ruling !== this.ruling();
 
   #isStale(): boolean {
     const isSamePolicy = this.#options.policy?.current === this.#policyOptions;

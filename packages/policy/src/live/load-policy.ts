@@ -12,6 +12,7 @@ import { type Item, readDocument } from "../source/document.js";
 import { readText } from "../source/read-text.js";
 import { doubtEnding, type Edition } from "./cut-short.js";
 import { pollFile, versionOf } from "./file-poller.js";
+import { Followers } from "./followers.js";
 import { StoreKeeper } from "./store-keeper.js";
 
 export interface LoadPolicyOptions extends ReadPolicyOptions {
@@ -58,6 +59,7 @@ class FilePolicy implements LoadedPolicy {
   readonly #logger: Logger;
   readonly #toPolicy: Check;
   readonly #stores = new StoreKeeper();
+  readonly #followers = new Followers();
   readonly #stopPolling: (() => void) | undefined;
   #edition: Edition;
   #current: PolicyOptions;
@@ -81,6 +83,10 @@ class FilePolicy implements LoadedPolicy {
 
   get current(): PolicyOptions {
     return this.#current;
+  }
+
+  onChange(apply: () => boolean): void {
+    this.#followers.add(apply);
   }
 
   close(): Promise<void> {
@@ -119,6 +125,7 @@ class FilePolicy implements LoadedPolicy {
     if (versionOf(this.#path) !== version) return;
     this.#current = this.#withStore(edition.policy);
     this.#edition = edition;
+    if (!this.#followers.tell()) return;
     const count = this.#current.rules.length;
     this.#logger.info?.(
       `headgate: Reloaded ${this.#file}: ${count} rule${count === 1 ? "" : "s"}.`,
