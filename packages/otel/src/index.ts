@@ -74,6 +74,7 @@ function withStore(policy: Policy, watch: (store: Store) => Store): Policy {
   let watched: PolicyOptions;
   return {
     isLive: policy.isLive,
+    onChange: (apply) => policy.onChange?.(apply),
     get current(): PolicyOptions {
       if (policy.current !== source) {
         source = policy.current;
