@@ -98,6 +98,41 @@ describe.each([
     },
   );
 
+  it.each([
+    ["lifts a block that another process began over an undone charge", 2, true],
+    ["keeps such a block if its request was too large anyway", 3, false],
+    ["keeps a block that was ordered meanwhile", "ordered", false],
+  ] as const)("%s", async (_, cost, isLifted) => {
+    const rules = [daily(2), site(1)].map((rule) => ({ ...rule, blockFor: "1h" }));
+    const client = connect();
+    const { limiter } = limiterForTest({ client }, { rules });
+    const other = limiterForTest({ client: connect() }, { rules }).limiter;
+    const blockA = async () => {
+      if (cost === "ordered") await other.block({ api: "A" }, "1h");
+      else await other.consume({ api: "A" }, { cost });
+      expect((await other.consume({ api: "A" }, { cost: 0 })).allowed).toBe(false);
+    };
+    // The request makes two checks, then two charges, and then undoes the charge that passed.
+    const before: Record<number, () => Promise<unknown>> = {
+      3: () => other.consume({ site: "all" }),
+      5: blockA,
+    };
+    const send = Reflect.get(client, "evalshaBuffer").bind(client);
+    let calls = 0;
+    let interlude: Promise<unknown> | undefined;
+    Reflect.set(client, "evalshaBuffer", async (...args: unknown[]) => {
+      interlude = before[++calls]?.() ?? interlude;
+      await interlude;
+      return send(...args);
+    });
+    expect(await limiter.consume({ api: "A", site: "all" })).toMatchObject({
+      rule: "site",
+      allowed: false,
+      storeDown: false,
+    });
+    expect((await other.peek({ api: "A" })).allowed).toBe(isLifted);
+  });
+
   it("refuses a known offender across slots without a call", async () => {
     const { limiter } = limiterForTest(
       { client: connect(), clock: () => 0 },

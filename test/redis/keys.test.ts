@@ -17,11 +17,13 @@ async function connect() {
   return clientForTest((await serverForTest()).url);
 }
 
+const HOUR = 3_600_000;
+
 const doubles = (...values: number[]) => Buffer.from(Float64Array.from(values).buffer);
 const withLength = (bytes: Buffer) => [Buffer.from(Uint32Array.of(bytes.length).buffer), bytes];
 
 describe("format version 1", () => {
-  it("names a key by version, hash and rule, and stores six doubles", async () => {
+  it("names a key by version, hash and rule, and stores seven doubles", async () => {
     const client = await connect();
     const { limiter } = limiterForTest(
       { client, clock: () => 5000 },
@@ -32,7 +34,7 @@ describe("format version 1", () => {
     expect(await client.keys("*")).toEqual([name]);
     const value = (await client.getBuffer(name)) as Buffer;
     expect([...new Float64Array(Uint8Array.from(value).buffer)]).toEqual([
-      80_000, 3, 0, 5000, 8000, 5000,
+      80_000, 3, 0, 5000, 8000, 5000, 9000,
     ]);
   });
 
@@ -51,8 +53,8 @@ describe("format version 1", () => {
     const stem = "headgate:1:{ClBQCyo0Nf50cod-}";
     expect(await client.getBuffer(`${stem}:api`)).toEqual(
       Buffer.concat([
-        doubles(-1, 0, 0, 0, 60_033, 0),
-        doubles(80_003, 66, 0, 33, 10_033, 1),
+        doubles(-1, 0, 0, 0, 60_033, 0, 61_033),
+        doubles(80_003, 66, 0, 33, 10_033, 1, 11_001),
         ...[doubles(), doubles(32, 64, 16), doubles(33, 2)].flatMap(withLength),
       ]),
     );
@@ -65,6 +67,14 @@ describe("format version 1", () => {
     const { limiter } = limiterForTest({ client: await connect() }, daily(1));
     const keys = ["\ud800", "\ud801", "\ufffd", "\\ud800", ""];
     expect(admitted(await Promise.all(keys.map((key) => limiter.consume(key))))).toBe(5);
+  });
+
+  it("counts a key once in a call, however long it is and however many come between", async () => {
+    const { limiter } = limiterForTest({ client: await connect() }, daily(2));
+    const long = "x".repeat(10_000);
+    const others = Array.from({ length: 20_000 }, (_, index) => `other ${index}`);
+    const keys = ["a", long, "a", long, "a", long, ...others, "a", long];
+    expect(admitted(await Promise.all(keys.map((key) => limiter.consume(key))))).toBe(20_004);
   });
 
   it("never sends a client's key", async () => {
@@ -102,17 +112,59 @@ describe("expiry", () => {
     await until(async () => (await client.keys("*")).every((name) => name.includes("call:")));
   });
 
-  it("follows the usage as it grows, and a block that outlasts it", async () => {
+  it.each([
+    ["10m", 600_000],
+    ["100d", HOUR],
+  ])(
+    "never comes before the usage ends, nor too long after, with a window of %s",
+    async (window, slack) => {
+      const client = await connect();
+      const { limiter } = limiterForTest({ client }, { limit: 1000, window });
+      const expectSlack = async (most: number) => {
+        const { resetMs } = await limiter.peek("a");
+        const [name] = await client.keys("*}:*");
+        const left = await client.pttl(name);
+        expect(left).toBeLessThanOrEqual(resetMs + most + 1);
+        expect(left).toBeGreaterThanOrEqual((await limiter.peek("a")).resetMs);
+      };
+      await limiter.consume("a", { cost: 100 });
+      await expectSlack(1000);
+      const decisions = [];
+      for (const cost of [1, 1, 300, 1, 500]) {
+        decisions.push(await limiter.consume("a", { cost }));
+        await expectSlack(slack);
+      }
+      for (const decision of decisions) {
+        await limiter.refund(decision);
+        await expectSlack(slack);
+      }
+    },
+  );
+
+  it("is moved only now and then for a client who keeps coming", async () => {
     const client = await connect();
-    const { limiter } = limiterForTest({ client }, { limit: 10, window: "10h" });
+    const { limiter } = limiterForTest({ client, clock: () => 0 }, { limit: 1000, window: "1m" });
+    await inTurn(limiter, "a", 100);
+    expect(await client.info("commandstats")).toMatch(/cmdstat_psetex:calls=2,/);
+  });
+
+  it("follows the longest of a key's records, and a block that is cut short", async () => {
+    const client = await connect();
+    let window = "10h";
+    const { limiter } = limiterForTest(
+      { client },
+      { ...daily(0), limit: () => ({ limit: 1, window }) },
+    );
     const hoursLeft = async () =>
-      Math.round((await client.pttl((await client.keys("*}:*"))[0])) / 3_600_000);
+      Math.round((await client.pttl((await client.keys("*}:*"))[0])) / HOUR);
     await limiter.consume("a");
-    expect(await hoursLeft()).toBe(1);
-    await inTurn(limiter, "a", 4);
-    expect(await hoursLeft()).toBe(5);
+    window = "2h";
+    await limiter.consume("a");
+    expect(await hoursLeft()).toBe(10);
     await limiter.block("a", "20h");
     expect(await hoursLeft()).toBe(20);
+    await limiter.block("a", "1h");
+    expect(await hoursLeft()).toBe(10);
   });
 
   it("has nothing to do for a peek or a refusal, which create no key", async () => {

@@ -75,6 +75,32 @@ describe.each(WAYS)("with %s", (_, connect) => {
     expect(logs).toEqual([expect.stringContaining("password or user name is wrong or missing")]);
     expect(logs[0]).not.toContain("hunter2");
   });
+
+  it("stays out of database 0 while its own is out of range, and names the cause", async () => {
+    const server = await serverForTest({ config: ["databases 2"] });
+    const { limiter, logs } = limiterForTest(
+      { ...connect(`${server.url}/7`), timeout: "1s" },
+      daily(5),
+    );
+    expect((await limiter.consume("a")).storeDown).toBe(true);
+    expect(logs).toEqual([expect.stringMatching(/database 7 cannot be selected.*out of range/)]);
+    await server.kill();
+    await server.start();
+    await until(async () => /cmdstat_select/.test(await command(server, "INFO", "commandstats")));
+    expect((await limiter.consume("a")).storeDown).toBe(true);
+    expect(await command(server, "INFO", "commandstats")).not.toContain("cmdstat_eval");
+  });
+
+  it("uses its database once Redis lets it", async () => {
+    const server = await serverForTest({ config: ["user default on nopass ~* +@all -select"] });
+    const { limiter } = limiterForTest({ ...connect(`${server.url}/7`), timeout: "1s" }, daily(5));
+    expect((await limiter.consume("a")).storeDown).toBe(true);
+    await command(server, "ACL", "SETUSER", "default", "+select");
+    await command(server, "CLIENT", "KILL", "TYPE", "normal");
+    await untilUp(limiter);
+    await limiter.consume("a");
+    expect((await command(server, "INFO", "keyspace")).match(/db\d+/g)).toEqual(["db7"]);
+  });
 });
 
 async function openThenKill(

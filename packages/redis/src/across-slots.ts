@@ -5,6 +5,7 @@ import {
   type MaybePromise,
   stopsCall,
 } from "@headgate/core";
+import type { Link } from "./link/link.js";
 import type { Question } from "./link/wire.js";
 
 type Group = readonly Charge[];
@@ -16,10 +17,10 @@ export interface SlotCalls {
   undo(group: Group): MaybePromise<void>;
 }
 
-export function groupBySlot(charges: Group, slotOf: (key: string) => number): Group[] {
+export function groupBySlot(charges: Group, link: Pick<Link, "slotOf">): Group[] {
   const groups = new Map<number, Charge[]>();
   for (const charge of charges) {
-    const slot = slotOf(charge.key);
+    const slot = link.slotOf(charge.key);
     groups.set(slot, [...(groups.get(slot) ?? []), charge]);
   }
   return [...groups.values()];
@@ -57,7 +58,10 @@ export class AcrossSlots {
     await Promise.all(groups.filter((group) => !refuses(group)).map((group) => calls.undo(group)));
   }
 
-  /** Two slots cannot both go last, so they spend with blocks turned off, and block afterwards. */
+  /**
+   * Two slots cannot both go last, so they spend with blocks turned off, and block afterwards. If
+   * another process starts a block over such a charge meanwhile, undoing the charge lifts it.
+   */
   async #spendThenBlock(first: Group[], last: Group[]): Promise<void> {
     const twins = last.map((group) => group.map((each) => twinOf(each, withoutBlock(each.rule))));
     const spending = this.#spend(first, twins);

@@ -1,7 +1,8 @@
 import { accounting, type Charge, stopsCall } from "@headgate/core";
-import { type Call, hasLog, type Operation } from "./link/call.js";
+import type { Call, Operation } from "./link/call.js";
+import { hasLog } from "./link/input.js";
 import type { Reply } from "./link/reply.js";
-import { FLAG, type Question } from "./link/wire.js";
+import type { Question } from "./link/wire.js";
 import type { KnownUsage } from "./local/known-usage.js";
 import type { StandIn } from "./local/stand-in.js";
 
@@ -19,10 +20,14 @@ export class Inquiry implements Operation {
   write(call: Call): void {
     const { charges } = this;
     for (let i = 0; i < charges.length; i++) {
-      const flags =
-        (this.#isWatched(charges[i]) ? FLAG.watched : 0) +
-        (i === charges.length - 1 ? FLAG.last : 0);
-      call.charge(this.question, charges[i], charges[i].cost, flags);
+      const charge = charges[i];
+      call.charge(
+        this.question,
+        charge,
+        charge.cost,
+        i === charges.length - 1,
+        this.#isWatched(charge),
+      );
     }
   }
 
@@ -43,7 +48,7 @@ export class Inquiry implements Operation {
         accounting.spend(charge, usages[i], now);
       }
       accounting.report(charge, usages[i], now);
-      if (wasRefused || known.size > 0) known.learn(charge, usages[i], reply, wasRefused);
+      if (wasRefused || !known.isEmpty) known.learn(charge, usages[i], reply, wasRefused);
     }
   }
 

@@ -119,21 +119,26 @@ export class RedisStore implements Store {
   }
 
   #refusesLocally(charges: readonly Charge[]): boolean {
-    if (this.#known.size === 0 || !refuseLocally(charges, this.#known)) return false;
-    return charges.every(({ key }) => this.#link?.troubleFor(key) === undefined);
+    if (this.#known.isEmpty || !refuseLocally(charges, this.#known)) return false;
+    for (const { key } of charges) if (this.#link?.troubleFor(key) !== undefined) return false;
+    return true;
   }
 
   /** Undefined when one call can decide them all. */
   #splitBySlot(charges: readonly Charge[]): (readonly Charge[])[] | undefined {
-    const link = this.#link;
-    if (charges.length === 1 || !link?.isCluster) return undefined;
-    const groups = groupBySlot(charges, (key) => link.slotOf(key));
+    if (charges.length === 1 || !this.#link?.isCluster) return undefined;
+    const groups = groupBySlot(charges, this.#link);
     return groups.length === 1 ? undefined : groups;
   }
 
   #submit(key: string, operation: Operation): Promise<void> | undefined {
     if (this.#link !== undefined) return this.#link.submit(key, operation);
-    return this.#ownClient?.then(() => this.#submit(key, operation));
+    return this.#submitOnceLoaded(key, operation);
+  }
+
+  async #submitOnceLoaded(key: string, operation: Operation): Promise<void> {
+    await this.#ownClient;
+    await this.#submit(key, operation);
   }
 
   #ask(question: Question, charges: readonly Charge[], isUndone = false): MaybePromise<void> {
@@ -143,9 +148,9 @@ export class RedisStore implements Store {
 
   async #undo(group: readonly Charge[]): Promise<void> {
     const spent = group.filter((charge) => charge.spent && charge.cost > 0);
-    const refunds = this.correct(spent.map((charge) => ({ charge, amount: -charge.cost })));
+    const refunds = spent.map((charge) => this.#correct({ charge, amount: -charge.cost }, "undo"));
     for (const charge of group) Object.assign(charge, { spent: false, delayMs: 0 });
-    await Promise.all([refunds, this.#ask("peek", group, true)]);
+    await Promise.all([...refunds, this.#ask("peek", group, true)]);
   }
 
   #afterRenewal(charge: Charge, work: () => MaybePromise<void>): MaybePromise<void> {
@@ -156,17 +161,15 @@ export class RedisStore implements Store {
    * One that cannot reach Redis is dropped: a queue of them would be a backlog. Releases wait, as
    * there can be no more of them than the slots that were taken before the outage.
    */
-  #correct(correction: Correction): MaybePromise<void> {
+  #correct(correction: Correction, name: "correct" | "undo" = "correct"): MaybePromise<void> {
     const { charge, amount } = correction;
     if (charge.storeDown) return this.#standIn.correct(correction);
-    const { at } = charge;
+    // It may be sent later, and must name the time that the charge has now.
+    const asItStands = { ...charge };
     const distrust = (): void => this.#known.distrust(charge.rule.name, charge.key);
     distrust();
     const operation: Operation = {
-      write(call) {
-        call.charge("correct", charge, amount);
-        call.number(at);
-      },
+      write: (call) => call.charge(name, asItStands, amount),
       read: amount < 0 ? () => this.#known.forgetUsage(charge.rule.name, charge.key) : distrust,
       fail() {},
     };
@@ -178,10 +181,7 @@ export class RedisStore implements Store {
   #renew(charge: Charge): MaybePromise<void> {
     if (charge.storeDown) return this.#standIn.renew(charge);
     return this.#submit(charge.key, {
-      write(call) {
-        call.charge("renew", charge, charge.cost);
-        call.number(charge.at);
-      },
+      write: (call) => call.charge("renew", charge, charge.cost),
       read: (reply) => {
         charge.at = reply.number();
         this.#known.distrust(charge.rule.name, charge.key);

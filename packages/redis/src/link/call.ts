@@ -1,8 +1,10 @@
 import { randomUUID } from "node:crypto";
-import type { Charge, Quota } from "@headgate/core";
-import type { KeyNames } from "./key-names.js";
+import type { Charge } from "@headgate/core";
+import { long } from "./digits.js";
+import { hasLog, Input } from "./input.js";
+import { type KeyNames, markName } from "./key-names.js";
 import type { Reply } from "./reply.js";
-import { FLAG, OPERATION } from "./wire.js";
+import { OPERATION } from "./wire.js";
 
 /** One thing asked of Redis. Exactly one of `read` and `fail` follows. */
 export interface Operation {
@@ -11,39 +13,24 @@ export interface Operation {
   fail(reason: string): void;
 }
 
-type OperationName = keyof typeof OPERATION;
+type Order = "reset" | "block";
 
 /** Small calls let this process fill the next while Redis works on the last. */
 const MOST_OPERATIONS = 32;
-/** Keeps a call far below 5 ms of Redis's time. A charge weighs 1, and one with a log more. */
-const MOST_WEIGHT = 160;
-const LOG_WEIGHT = 8;
-const HEADER_BYTES = 24;
-const LONGEST_ITEM = 56;
+/** Likewise, and keeps a call far below 5 ms of Redis's time. A charge weighs 1, and a log's more. */
+const MOST_WEIGHT = 64;
+const LOG_WEIGHT = 4;
 
-export function hasLog({ algorithm }: Quota): boolean {
-  return algorithm.name === "sliding-log" || algorithm.name === "concurrency";
-}
-
-/**
- * The operations that share one run of the script, and one promise. Its input is a header and a row
- * of items: operation, flags, the numbers of two keys and of a quota, and an amount. A quota is
- * spelled out after the first item that uses it, and a correction or renewal ends in a time.
- */
+/** The operations that share one run of the script, and one promise. */
 export class Call {
-  readonly keys: string[] = [];
   /** Resolves when every operation has its answer, from Redis or for want of it. */
   readonly done: Promise<void>;
   readonly openedAt: number = performance.now();
   isDone = false;
 
   readonly #names: KeyNames;
+  readonly #input: Input;
   readonly #operations: Operation[] = [];
-  readonly #keyNumbers = new Map<string, number>();
-  /** The first charge with each quota and rule. */
-  readonly #samples: Charge[] = [];
-  #bytes = Buffer.allocUnsafe(256);
-  #length = HEADER_BYTES;
   #weight = 0;
   #needsMark = false;
   #resolve!: () => void;
@@ -57,10 +44,15 @@ export class Call {
     readonly testTime: number | undefined,
   ) {
     this.#names = names;
+    this.#input = new Input(names);
     this.done = new Promise((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
     });
+  }
+
+  get keys(): readonly string[] {
+    return this.#input.keys;
   }
 
   get isFull(): boolean {
@@ -77,46 +69,34 @@ export class Call {
     this.#needsMark = true;
   }
 
-  charge(name: OperationName, charge: Charge, amount: number, flags = 0): void {
-    const { rule, key, quota } = charge;
-    const usageKey = this.#keyNumber(this.#names.usage(rule.name, key));
-    const isLog = hasLog(quota);
-    const pagesKey = isLog ? this.#keyNumber(this.#names.pages(rule.name, key, quota.series)) : 0;
-    const sample = this.#samples.findIndex((each) => each.quota === quota && each.rule === rule);
-    this.#item(
-      name,
-      flags + (rule.shadow ? FLAG.shadow : 0),
-      usageKey,
-      pagesKey,
-      sample + 1,
-      amount,
-    );
-    this.#weight += isLog ? LOG_WEIGHT : 1;
-    if (sample !== -1) return;
-    this.#samples.push(charge);
-    for (const value of [quota.series, quota.limit, quota.capacity, rule.blockFor])
-      this.number(value);
+  charge(
+    name: Exclude<keyof typeof OPERATION, Order>,
+    charge: Charge,
+    amount: number,
+    isLast = true,
+    isWatched = false,
+  ): void {
+    const operation = OPERATION[name];
+    this.#input.charge(operation, charge, amount, isLast, isWatched);
+    this.#weight += hasLog(charge.quota) ? LOG_WEIGHT : 1;
+    if (operation > OPERATION.peek) this.mark();
   }
 
-  order(name: "reset" | "block", rule: string, key: string, duration: number): void {
-    this.#item(name, 0, this.#keyNumber(this.#names.usage(rule, key)), 0, 0, duration);
-  }
-
-  number(value: number): void {
-    this.#length = this.#bytes.writeDoubleLE(value, this.#length);
+  order(name: Order, rule: string, key: string, duration: number): void {
+    this.#input.order(OPERATION[name], rule, key, duration);
+    this.mark();
   }
 
   /** Ends the list of keys. Nothing may be added afterwards. */
   seal(): void {
-    if (this.#needsMark) this.keys.push(this.#names.mark(this.key, randomUUID()));
+    if (this.#needsMark) this.#input.keys.push(markName(this.#names.stem(this.key), randomUUID()));
   }
 
-  /** The script's argument. Past `deadline`, on the clock of Redis, the script does nothing. */
-  argument(deadline: number, markFor: number): Buffer {
-    this.#bytes.writeDoubleLE(deadline, 0);
-    this.#bytes.writeDoubleLE(this.#needsMark ? markFor : 0, 8);
-    this.#bytes.writeDoubleLE(this.testTime ?? Infinity, 16);
-    return this.#bytes.subarray(0, this.#length);
+  /** The script's arguments. Past `deadline`, on the clock of Redis, the script does nothing. */
+  arguments(deadline: number, markFor: number): (string | number)[] {
+    const text = long(Math.floor(deadline)) + this.#input.text;
+    if (!this.#needsMark && this.testTime === undefined) return [text];
+    return [text, this.#needsMark ? markFor : "", this.testTime ?? ""];
   }
 
   /** Takes the reply, or the reason why there is none. */
@@ -131,38 +111,5 @@ export class Call {
     } catch (error) {
       this.#reject(error);
     }
-  }
-
-  #keyNumber(name: string): number {
-    const known = this.#keyNumbers.get(name);
-    if (known !== undefined) return known;
-    this.#keyNumbers.set(name, this.keys.push(name));
-    return this.keys.length;
-  }
-
-  #item(
-    name: OperationName,
-    flags: number,
-    usageKey: number,
-    pagesKey: number,
-    quota: number,
-    amount: number,
-  ): void {
-    this.#reserve(LONGEST_ITEM);
-    const bytes = this.#bytes;
-    bytes[this.#length++] = OPERATION[name];
-    bytes[this.#length++] = flags;
-    this.#length = bytes.writeUInt16LE(usageKey, this.#length);
-    this.#length = bytes.writeUInt16LE(pagesKey, this.#length);
-    this.#length = bytes.writeUInt16LE(quota, this.#length);
-    this.number(amount);
-    if (OPERATION[name] > OPERATION.peek) this.mark();
-  }
-
-  #reserve(bytes: number): void {
-    if (this.#length + bytes <= this.#bytes.length) return;
-    const larger = Buffer.allocUnsafe(3 * (this.#length + bytes));
-    this.#bytes.copy(larger, 0, 0, this.#length);
-    this.#bytes = larger;
   }
 }

@@ -7,7 +7,7 @@ export type RedisClient = Redis | Cluster;
 /** ioredis has these for every command, but leaves them out of its types for scripts. */
 type BinaryScripts = Record<
   "evalBuffer" | "evalshaBuffer",
-  (script: string, keyCount: number, ...rest: (string | Buffer)[]) => Promise<Buffer>
+  (script: string, keyCount: number, ...rest: (string | number)[]) => Promise<Buffer>
 >;
 
 const BAD_PASSWORD = /WRONGPASS|NOAUTH|invalid password/;
@@ -22,19 +22,22 @@ export class Connection {
   readonly #client: RedisClient;
   readonly #onReady: () => void;
   #lastError: string | undefined;
+  /** When Redis refuses the client's database, ioredis goes on in database 0. */
+  #isInWrongDatabase = false;
 
   constructor(client: RedisClient, onReady: () => void) {
     this.#client = client;
     this.#onReady = onReady;
     this.isCluster = client.isCluster;
     this.#allowListeners(1);
+    client.on("connecting", this.#noteConnecting);
     client.on("ready", this.#noteReady);
     client.on("error", this.#noteError);
   }
 
   /** Anything sent before this would wait in the client's own queue, and be replayed from it. */
   get isReady(): boolean {
-    return this.#client.status === "ready";
+    return this.#client.status === "ready" && !this.#isInWrongDatabase;
   }
 
   get hasEnded(): boolean {
@@ -66,17 +69,19 @@ export class Connection {
     if (this.isCluster && this.isReady) (this.#client as Cluster).refreshSlotsCache();
   }
 
-  async runScript(keys: readonly string[], argument: Buffer): Promise<Buffer> {
+  /** Redis forgets its scripts now and then, and says so: see `lacksScript`. */
+  runScript(
+    keys: readonly string[],
+    args: readonly (string | number)[],
+    sendsSource: boolean,
+  ): Promise<Buffer> {
     const client = this.#client as unknown as BinaryScripts;
-    try {
-      return await client.evalshaBuffer(SCRIPT_SHA, keys.length, ...keys, argument);
-    } catch (error) {
-      if (!String(error).includes("NOSCRIPT")) throw error;
-      return client.evalBuffer(SCRIPT, keys.length, ...keys, argument);
-    }
+    if (sendsSource) return client.evalBuffer(SCRIPT, keys.length, ...keys, ...args);
+    return client.evalshaBuffer(SCRIPT_SHA, keys.length, ...keys, ...args);
   }
 
   detach(): void {
+    this.#client.off("connecting", this.#noteConnecting);
     this.#client.off("ready", this.#noteReady);
     this.#client.off("error", this.#noteError);
     this.#allowListeners(-1);
@@ -88,16 +93,32 @@ export class Connection {
     if (most > 0) this.#client.setMaxListeners(most + more);
   }
 
+  readonly #noteConnecting = (): void => {
+    this.#isInWrongDatabase = false;
+  };
+
   readonly #noteReady = (): void => {
+    if (this.#isInWrongDatabase) return;
     this.#lastError = undefined;
     this.generation++;
     this.#onReady();
   };
 
   readonly #noteError = (error: unknown): void => {
+    if (refusedDatabase(error) !== undefined) this.#isInWrongDatabase = true;
     // A refused password is followed by vaguer errors, as the connection is torn down.
     if (this.#lastError !== PASSWORD_REFUSED) this.#lastError = describeError(error);
   };
+}
+
+/** If so, nothing has run. */
+export function lacksScript(error: unknown): boolean {
+  return String(error).includes("NOSCRIPT");
+}
+
+function refusedDatabase(error: unknown): string | undefined {
+  const { command } = Object(error);
+  return command?.name === "select" ? command.args[0] : undefined;
 }
 
 const PASSWORD_REFUSED = "the password or user name is wrong or missing";
@@ -110,5 +131,9 @@ export function describeError(error: unknown): string {
   if (BAD_PASSWORD.test(text)) return PASSWORD_REFUSED;
   if (CLUSTER_NODE.test(text))
     return "the server is part of a Cluster, which needs a Cluster client";
-  return text.replace(/(, with args beginning| script: \w{40}).*/s, "").replace(/\p{Cc}/gu, " ");
+  const line = text
+    .replace(/(, with args beginning| script: \w{40}).*/s, "")
+    .replace(/\p{Cc}/gu, " ");
+  const database = refusedDatabase(error);
+  return database === undefined ? line : `database ${database} cannot be selected: ${line}`;
 }

@@ -18,11 +18,13 @@ export class Link {
   readonly #sender: Sender;
   readonly #connection: Connection;
   readonly #outages: Outages;
-  readonly #filling = new Map<number, Call>();
+  /** By slot. */
+  readonly #filling: (Call | undefined)[] = [];
+  /** The slots that this turn has opened calls for. */
+  #slotsToFlush: number[] = [];
   /** For each shard, the connection on which a probe is still unanswered. */
   readonly #probing = new Map<string, number>();
   readonly #held: { key: string; operation: Operation }[] = [];
-  #isFlushDue = false;
   #isClosed = false;
 
   constructor(client: RedisClient, { prefix, timeout, clock, onDown, onUp }: LinkOptions) {
@@ -64,7 +66,7 @@ export class Link {
     const slot = this.slotOf(key);
     const call = this.#callFor(slot, key);
     call.add(operation);
-    if (call.isFull) this.#send(slot, call);
+    if (call.isFull) this.#send(slot);
     return call.done;
   }
 
@@ -98,24 +100,26 @@ export class Link {
 
   #callFor(slot: number, key: string): Call {
     const testTime = this.#clock?.();
-    const filling = this.#filling.get(slot);
+    const filling = this.#filling[slot];
     if (filling !== undefined && filling.testTime === testTime) return filling;
-    if (filling !== undefined) this.#send(slot, filling);
+    this.#send(slot);
     const call = new Call(this.#names, key, this.#connection.shardOf(slot), testTime);
-    this.#filling.set(slot, call);
+    this.#filling[slot] = call;
     // Runs when this turn's sockets have all been read, and before the loop waits again.
-    if (!this.#isFlushDue) setImmediate(this.#flush);
-    this.#isFlushDue = true;
+    if (this.#slotsToFlush.push(slot) === 1) setImmediate(this.#flush);
     return call;
   }
 
   readonly #flush = (): void => {
-    this.#isFlushDue = false;
-    for (const [slot, call] of this.#filling) this.#send(slot, call);
+    const slots = this.#slotsToFlush;
+    this.#slotsToFlush = [];
+    for (const slot of slots) this.#send(slot);
   };
 
-  #send(slot: number, call: Call): void {
-    this.#filling.delete(slot);
+  #send(slot: number): void {
+    const call = this.#filling[slot];
+    if (call === undefined) return;
+    this.#filling[slot] = undefined;
     void this.#sender.send(call);
   }
 

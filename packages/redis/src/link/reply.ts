@@ -1,5 +1,5 @@
 import { type Quota, Usage } from "@headgate/core";
-import { hasLog } from "./call.js";
+import { hasLog } from "./input.js";
 import { BLOCK_SERIES, RECORD_BYTES } from "./wire.js";
 
 const [SERIES, USED, CARRY, AT, EXPIRES_AT] = [0, 1, 2, 3, 4];

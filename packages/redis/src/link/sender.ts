@@ -1,5 +1,5 @@
 import type { Call } from "./call.js";
-import { Connection, describeError, type RedisClient } from "./connection.js";
+import { Connection, describeError, lacksScript, type RedisClient } from "./connection.js";
 import { Reply } from "./reply.js";
 import { Watchdog } from "./watchdog.js";
 
@@ -33,8 +33,11 @@ export class Sender {
   /** Settles when the client is rid of the call, which can be long after the call is finished. */
   send(call: Call): Promise<void> | undefined {
     call.seal();
+    const canRun = this.connection.isReady && this.#awaitingConnection.size === 0;
+    // Sent first, so that Redis is at work during the rest.
+    const running = canRun ? this.#run(call, performance.now()) : undefined;
     this.#watchdog.watch(call);
-    if (this.connection.isReady && this.#awaitingConnection.size === 0) return this.#run(call);
+    if (canRun) return running;
     if (this.connection.hasEnded) return void this.#fail(call, this.connection.trouble as string);
     this.#awaitingConnection.add(call);
     this.connection.wake();
@@ -46,25 +49,24 @@ export class Sender {
   }
 
   #sendAwaiting(): void {
-    for (const call of this.#awaitingConnection) void this.#run(call);
+    for (const call of this.#awaitingConnection) void this.#run(call, performance.now());
     this.#awaitingConnection.clear();
   }
 
-  async #run(call: Call): Promise<void> {
-    const firstSentAt = performance.now();
+  async #run(call: Call, sentAt: number, firstSentAt = sentAt, sendsSource = false): Promise<void> {
     try {
+      const deadline = sentAt + this.#clockOffset + this.#timeout;
+      const args = call.arguments(deadline, RESEND_FOR + this.#timeout);
+      const bytes = await this.connection.runScript(call.keys, args, sendsSource);
+      if (call.isDone) return;
+      const reply = new Reply(bytes, sentAt, performance.now(), call.testTime);
+      this.#adjustClock(reply);
+      if (reply.hasRun) return call.finish(reply);
       // A call that is late while we still wait means that this process stalled or a clock jumped.
-      for (let sentAt = firstSentAt; sentAt - firstSentAt < RESEND_FOR; ) {
-        const deadline = sentAt + this.#clockOffset + this.#timeout;
-        const argument = call.argument(deadline, RESEND_FOR + this.#timeout);
-        const bytes = await this.connection.runScript(call.keys, argument);
-        if (call.isDone) return;
-        const reply = new Reply(bytes, sentAt, performance.now(), call.testTime);
-        this.#adjustClock(reply);
-        if (reply.hasRun) return this.#finish(call, reply);
-        sentAt = reply.receivedAt;
-      }
+      if (reply.receivedAt - firstSentAt < RESEND_FOR)
+        return this.#run(call, reply.receivedAt, firstSentAt);
     } catch (error) {
+      if (lacksScript(error) && !sendsSource) return this.#run(call, sentAt, firstSentAt, true);
       this.#fail(call, describeError(error));
     }
   }
@@ -78,12 +80,7 @@ export class Sender {
   #fail(call: Call, reason: string): void {
     if (call.isDone) return;
     this.#awaitingConnection.delete(call);
-    this.#finish(call, reason);
+    call.finish(reason);
     this.#onFailure(call, reason);
-  }
-
-  #finish(call: Call, outcome: Reply | string): void {
-    this.#watchdog.release(call);
-    call.finish(outcome);
   }
 }

@@ -1,11 +1,12 @@
 const LONGEST_TICK = 20;
 
 /** Times many waits with one timer. Time for which the event loop was stalled does not count. */
-export class Watchdog<T> {
+export class Watchdog<T extends { readonly isDone: boolean }> {
   readonly #timeout: number;
   readonly #interval: number;
   readonly #onTimeout: (item: T) => void;
-  readonly #startedAt = new Map<T, number>();
+  /** Not a Map: the tables that a busy one outgrows keep its past entries from the young collector. */
+  #waits: { readonly item: T; startedAt: number }[] = [];
   #timer: NodeJS.Timeout | undefined;
   #lastTick = 0;
 
@@ -16,32 +17,28 @@ export class Watchdog<T> {
   }
 
   get watched(): T[] {
-    return [...this.#startedAt.keys()];
+    return this.#waits.map(({ item }) => item);
   }
 
   watch(item: T): void {
     const now = performance.now();
-    this.#startedAt.set(item, now);
+    // Waits mostly end in order. The next tick drops any others.
+    while (this.#waits[0]?.item.isDone) this.#waits.shift();
+    this.#waits.push({ item, startedAt: now });
     if (this.#timer !== undefined) return;
     this.#lastTick = now;
     this.#timer = setInterval(() => this.#tick(), this.#interval);
-  }
-
-  release(item: T): void {
-    this.#startedAt.delete(item);
   }
 
   #tick(): void {
     const now = performance.now();
     const stall = Math.max(0, now - this.#lastTick - 2 * this.#interval);
     this.#lastTick = now;
-    for (const [item, startedAt] of this.#startedAt) {
-      if (stall > 0) this.#startedAt.set(item, Math.min(now, startedAt + stall));
-      if (now - startedAt - stall < this.#timeout) continue;
-      this.release(item);
-      this.#onTimeout(item);
-    }
-    if (this.#startedAt.size > 0) return;
+    this.#waits = this.#waits.filter(({ item }) => !item.isDone);
+    for (const wait of this.#waits) wait.startedAt = Math.min(now, wait.startedAt + stall);
+    const overdue = this.#waits.filter(({ startedAt }) => now - startedAt >= this.#timeout);
+    for (const { item } of overdue) this.#onTimeout(item);
+    if (this.#waits.length > 0) return;
     clearInterval(this.#timer);
     this.#timer = undefined;
   }

@@ -7,21 +7,18 @@ export const OPERATION = {
   check: 1,
   peek: 2,
   correct: 3,
-  renew: 4,
-  reset: 5,
-  block: 6,
+  /** As `correct` for a charge that another slot has refused: it also lifts a block that it caused. */
+  undo: 4,
+  renew: 5,
+  reset: 6,
+  block: 7,
 } as const;
 
 export type Question = "consume" | "check" | "peek";
 
-export const FLAG = {
-  /** The reply is to show a log's oldest charges, as it does after a refusal. */
-  watched: 1,
-  shadow: 2,
-  /** The last charge of its request. */
-  last: 4,
-} as const;
+/** Stands for a limit of `Infinity`. */
+export const UNLIMITED = 2 ** 53;
 
-export const RECORD_BYTES = 48;
+export const RECORD_BYTES = 56;
 /** The series of the record that holds a block. */
 export const BLOCK_SERIES = -1;

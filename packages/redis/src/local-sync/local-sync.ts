@@ -33,6 +33,8 @@ export class LocalSyncStore implements Store {
 
   readonly #store: Store;
   readonly #accounts: Accounts;
+  /** The global is a getter, which takes half as long as reading the clock. */
+  readonly #performance = performance;
 
   constructor(store: Store, settings: Settings) {
     this.#store = store;
@@ -45,15 +47,16 @@ export class LocalSyncStore implements Store {
   }
 
   consume(charges: readonly Charge[]): MaybePromise<void> {
-    const now = performance.now();
-    const accounts = charges.map((charge) => this.#accounts.for(charge));
+    const now = this.#performance.now();
+    const accounts = new Array<Account | undefined>(charges.length);
     let leases: Promise<void>[] | undefined;
     for (let i = 0; i < charges.length; i++) {
+      accounts[i] = this.#accounts.for(charges[i]);
       const lease = accounts[i]?.expect(charges[i], now);
       if (lease !== undefined) leases = [...(leases ?? []), lease];
     }
     if (leases === undefined) return this.#decide(charges, accounts, now);
-    return Promise.all(leases).then(() => this.#decide(charges, accounts, performance.now()));
+    return this.#decideAfter(leases, charges, accounts);
   }
 
   peek(charges: readonly Charge[]): MaybePromise<void> {
@@ -88,6 +91,15 @@ export class LocalSyncStore implements Store {
   /** Hands back every lease. Later calls go straight to the wrapped store, which stays open. */
   close(): Promise<void> {
     return this.#accounts.close();
+  }
+
+  async #decideAfter(
+    leases: Promise<void>[],
+    charges: readonly Charge[],
+    accounts: AccountList,
+  ): Promise<void> {
+    await Promise.all(leases);
+    await this.#decide(charges, accounts, this.#performance.now());
   }
 
   #decide(charges: readonly Charge[], accounts: AccountList, now: number): MaybePromise<void> {

@@ -33,6 +33,8 @@ export interface Sighting {
  */
 export class KnownUsage {
   readonly #clock: (() => number) | undefined;
+  /** The global is a getter, which takes half as long as reading the clock. */
+  readonly #performance = performance;
   readonly #most: number;
   readonly #byRule = new Map<string, Map<string, Sighting>>();
   readonly #offenders = new Set<Sighting>();
@@ -43,12 +45,12 @@ export class KnownUsage {
     this.#most = most;
   }
 
-  get size(): number {
-    return this.#offenders.size + this.#bystanders.size;
+  get isEmpty(): boolean {
+    return this.#byRule.size === 0;
   }
 
   now(): number {
-    return this.#clock?.() ?? performance.now();
+    return this.#clock?.() ?? this.#performance.now();
   }
 
   find(rule: string, key: string): Sighting | undefined {

@@ -1,40 +1,52 @@
 // The twin of core's accounting.ts, as far as that changes usage. What is left and how long to wait
-// is worked out by core itself, from the usage in the reply. Numbers are written into the text,
-// since Lua makes each named constant anew on every call.
+// is worked out by core itself, from the usage in the reply.
+import { UNLIMITED } from "../link/wire.js";
+import type { LuaAlgorithm } from "./algorithm.js";
+import { fixedWindow } from "./fixed-window.js";
+import { slidingCounter } from "./sliding-counter.js";
+import { slidingLog } from "./sliding-log.js";
+import { tokenBucket } from "./token-bucket.js";
 
 const HIGHEST_USAGE = 2e15;
 const LONGEST_WAIT = 100 * 365 * 86_400_000;
+const ALGORITHMS = [tokenBucket, fixedWindow, slidingCounter, slidingLog];
 
-export const accounting: string = /* lua */ `
-local function advance(usage, quota)
-  if now >= usage.expiresAt or quota.limit == huge then
-    usage.used, usage.carry, usage.at = 0, 0, now
-    if usage.log then usage.log = { key = usage.log.key, head = "", summary = "", tail = "" } end
-  elseif now > usage.at then
-    quota.algorithm.advance(usage, quota, now)
-    usage.at = now
-  end
-  usage.counted = quota.algorithm.used(usage, quota)
-end
+/** One step of whichever algorithm the quota has. */
+function algorithm(step: Exclude<keyof LuaAlgorithm, "when">): string {
+  return `if ${ALGORITHMS.map((each) => `${each.when} then ${each[step]}\n`).join("elseif ")} end`;
+}
 
-local function add(usage, quota, amount, chargedAt)
-  local algorithm = quota.algorithm
-  if usage.counted == 0 then usage.since = usage.at end
-  algorithm.add(usage, quota, amount, chargedAt)
-  usage.counted = amount > 0 and usage.counted + amount or algorithm.used(usage, quota)
-  local lifetime = usage.counted == 0 and 0 or algorithm.timeUntilEmpty(usage, quota)
-  usage.expiresAt = usage.at + (lifetime < ${LONGEST_WAIT} and lifetime or ${LONGEST_WAIT})
+export const advance: string = /* lua */ `
+if now >= expiresAt or limit == ${UNLIMITED} then
+  used, carry, at = 0, 0, now
+  if log then log = { key = log.key, head = "", summary = "", tail = "" } end
+elseif now > at then
+  ${algorithm("advance")}
+  at = now
 end
+${algorithm("used")}
 `;
 
-export const correct: string = /* lua */ `
-local function correct(usage, quota, amount, chargedAt)
-  advance(usage, quota)
-  local isOpen = usage.counted > 0 and chargedAt >= usage.since
-    and quota.algorithm.isOpen(usage, quota, chargedAt)
-  if amount < 0 and not isOpen then return false end
-  local bookAt = isOpen and math.min(chargedAt, usage.at) or usage.at
-  add(usage, quota, math.min(amount, ${HIGHEST_USAGE} - usage.counted), bookAt)
-  return true
-end
-`;
+export function add(amount: string, chargedAt: string): string {
+  return /* lua */ `do
+    local amount, chargedAt, lifetime = ${amount}, ${chargedAt}, 0
+    if counted == 0 then since = at end
+    ${algorithm("add")}
+    if amount > 0 then counted = counted + amount else ${algorithm("used")} end
+    if counted > 0 then ${algorithm("timeUntilEmpty")} end
+    expiresAt = at + (lifetime < ${LONGEST_WAIT} and lifetime or ${LONGEST_WAIT})
+  end`;
+}
+
+/** Follows `advance`. Sets `hasChanged` if the usage has. */
+export function correct(amount: string): string {
+  return /* lua */ `do
+    local amount, isOpen = ${amount}, false
+    if counted > 0 and chargedAt >= since then ${algorithm("isOpen")} end
+    if amount >= 0 or isOpen then
+      local bookAt = isOpen and math.min(chargedAt, at) or at
+      ${add(`math.min(amount, ${HIGHEST_USAGE} - counted)`, "bookAt")}
+      hasChanged = true
+    end
+  end`;
+}

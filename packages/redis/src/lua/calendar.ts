@@ -1,6 +1,6 @@
 export const calendar: string = /* lua */ `
-local function calendarEnd(unit, time)
-  local DAY = 86400000
+calendarEnd = calendarEnd or function(unit, time)
+  local DAY, floor = 86400000, math.floor
   local function yearStart(year)
     local leapDays = floor((year - 1969) / 4) - floor((year - 1901) / 100) + floor((year - 1601) / 400)
     return (365 * (year - 1970) + leapDays) * DAY

@@ -9,10 +9,11 @@ import { runs } from "./runs.js";
  * keeps only a `summary` of it, so the hash is touched once in a page's worth of decisions.
  */
 export const chargeLog: string = /* lua */ `
-local function chargeLog()
+if not Log then
+  Log = {}
+  local floor, huge = math.floor, math.huge
   ${runs}
   local PAGE, INDEX = 32 * WIDTH, "index"
-  local Log = {}
 
   -- If Redis has evicted the hash, one entry stands in: the same cost, leaving no sooner.
   local function fetch(log, name, standIn)
@@ -22,7 +23,7 @@ local function chargeLog()
     return run
   end
 
-  -- Changes wait until the record is saved, so a refusal writes nothing.
+  -- Changes wait until the request is admitted, so a refusal writes nothing.
   local function store(log, name, run)
     log.fetched, log.changed = log.fetched or {}, log.changed or {}
     log.fetched[name], log.changed[name] = run, run
@@ -149,7 +150,5 @@ local function chargeLog()
     end
     redis.call("PEXPIRE", log.key, lifetime)
   end
-
-  return Log
 end
 `;

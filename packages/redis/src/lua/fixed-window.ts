@@ -1,25 +1,22 @@
-import { calendar } from "./calendar.js";
+import type { LuaAlgorithm } from "./algorithm.js";
 
-export const fixedWindow: string = /* lua */ `
-local function fixedWindow()
-  ${calendar}
-  local function windowEnd(quota, time)
-    if quota.calendar then return calendarEnd(quota.calendar, time) end
-    return time - time % quota.window + quota.window
-  end
+export const fixedWindow: LuaAlgorithm = {
+  when: "code == 2 or code >= 6",
 
-  return {
-    windowEnd = windowEnd,
+  advance: "",
 
-    advance = function() end,
+  used: "counted = used",
 
-    used = function(usage) return usage.used end,
+  timeUntilEmpty: `lifetime = ${windowEnd("at")} - at`,
 
-    timeUntilEmpty = function(usage, quota) return windowEnd(quota, usage.at) - usage.at end,
+  isOpen: `isOpen = at < ${windowEnd("chargedAt")}`,
 
-    isOpen = function(usage, quota, chargedAt) return usage.at < windowEnd(quota, chargedAt) end,
+  add: /* lua */ `
+    used = used + amount
+    if used < 0 then used = 0 end`,
+};
 
-    add = function(usage, _, amount) usage.used = math.max(0, usage.used + amount) end,
-  }
-end
-`;
+export function windowEnd(time: string): string {
+  return /* lua */ `(code < 6 and ${time} - ${time} % window + window
+    or calendarEnd(code == 6 and "month" or "year", ${time}))`;
+}

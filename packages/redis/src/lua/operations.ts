@@ -1,101 +1,97 @@
-import { FLAG, OPERATION } from "../link/wire.js";
-import { correct } from "./accounting.js";
-import { RECORD } from "./records.js";
+import { OPERATION, UNLIMITED } from "../link/wire.js";
+import { add, advance, correct } from "./accounting.js";
+import { readItem, readLong } from "./input.js";
+import { load, RECORD, save, saveBlock, savePages } from "./records.js";
 
-/** Reads each item of a call, carries it out and adds to the reply. `Call` describes the input. */
-export const operations: string = /* lua */ `
-local algorithms, quotas = {}, {}
-
-local function readQuota()
-  local series, limit, capacity, blockFor
-  series, limit, capacity, blockFor, cursor = decode("<dddd", input, cursor)
-  local code = series % 8
-  -- Building an algorithm takes time, so a call builds only those it meets.
-  algorithms[code] = algorithms[code]
-    or code <= 1 and tokenBucket()
-    or (code == 3 or code == 5) and slidingLog()
-    or code == 4 and slidingCounter()
-    or fixedWindow()
-  quotas[#quotas + 1] = {
-    algorithm = algorithms[code], series = series, limit = limit, capacity = capacity,
-    window = (series - code) / 8, calendar = code == 6 and "month" or code == 7 and "year",
-    blockFor = blockFor,
-  }
-  return quotas[#quotas]
+/** The reply gets a charge's usage from before it is spent. Of a log, it gets only an outline. */
+const report = /* lua */ `
+if log then
+  local outline = Log.outline(log, capacity - amount, used, isWatched or not admitted)
+  record = encode("${RECORD}Hc0", series, used, 0, at, expiresAt, 0, 0, #outline / 16, outline)
 end
+replied = replied + 1
+reply[replied] = block and block .. record or record
+`;
 
--- The second step for one charge. The reply gets its usage as it was before.
-local function conclude(usage, operation, admitted)
-  local quota, cost, log = usage.quota, usage.cost, usage.log
-  if usage.block then reply[#reply + 1] = usage.block end
-  if log then
-    local withOldest = usage.isWatched or not admitted
-    local outline = quota.algorithm.Log.outline(log, quota.capacity - cost, usage.used, withOldest)
-    reply[#reply + 1] = encode(
-      "${RECORD}Hc0", quota.series, usage.used, 0, usage.at, usage.expiresAt, 0, #outline / 16, outline
-    )
-  else reply[#reply + 1] = usage.record end
-
-  if usage.block or operation == ${OPERATION.peek} then return end
-  if not usage.fits then
-    if quota.blockFor > 0 then saveBlock(usage.key, quota.blockFor) end
-  elseif admitted and operation == ${OPERATION.consume} and cost > 0 and quota.limit ~= huge then
-    add(usage, quota, cost, usage.at)
-    save(usage, quota)
+/**
+ * Nearly every request passes, so each charge is spent as soon as it fits, and no usage has to be
+ * kept for later. At a refusal, the request is undone and gone through again without spending.
+ */
+const decide = /* lua */ `
+local fits = amount == 0 or counted + amount <= capacity
+if admitted and (block or not fits) and not isShadow then
+  for undone = changes, 2, -2 do values[undo[undone - 1]] = undo[undone] end
+  admitted, cursor, replied, pagesToSave = false, requestAt, repliedBefore, nil
+else
+  ${report}
+  if block or operation == ${OPERATION.peek} then -- Nothing changes.
+  elseif not fits then
+    if blockFor > 0 then ${saveBlock("blockFor", "counted + amount - capacity")} end
+  elseif admitted and operation == ${OPERATION.consume} and amount > 0 and limit ~= ${UNLIMITED} then
+    ${add("amount", "at")}
+    ${save}
   end
-end
-
--- firstRunAt is set when the client has sent this call before: then nothing is given back again.
-local function amend(operation, usage, quota, amount, firstRunAt)
-  ${correct}
-  local chargedAt
-  chargedAt, cursor = decode("<d", input, cursor)
-  if operation == ${OPERATION.correct} then
-    if not firstRunAt and correct(usage, quota, amount, chargedAt) then save(usage, quota) end
-    return
-  end
-  if not firstRunAt then
-    correct(usage, quota, -amount, chargedAt)
-    add(usage, quota, amount, usage.at)
-    save(usage, quota)
-  end
-  reply[#reply + 1] = encode("<d", firstRunAt or usage.at)
-end
-
-local mark = markFor > 0 and KEYS[#KEYS]
-local firstRunAt = mark and tonumber(stored[#KEYS] or "")
-if mark and not firstRunAt then redis.call("SET", mark, now, "PX", markFor) end
-
-local usages, count, admitted = {}, 0, true
-while cursor <= #input do
-  local operation, flags, key, pagesKey, number, amount
-  operation, flags, key, pagesKey, number, amount, cursor = decode("<BBHHHd", input, cursor)
-  if operation == ${OPERATION.reset} then
-    if not firstRunAt then values[key] = false end
-  elseif operation == ${OPERATION.block} then
-    if not firstRunAt then saveBlock(key, amount) end
+  if isLast then
+    ${savePages}
+    admitted, changes, requestAt, repliedBefore = true, 0, cursor, replied
   else
-    -- Made at full size and reused, since growing a table costs more than a decision.
-    local quota, usage = quotas[number] or readQuota(), usages[count + 1] or {
-      key = 0, record = "", others = "", block = false, log = false,
-      used = 0, carry = 0, at = 0, expiresAt = 0, since = 0,
-      quota = false, cost = 0, counted = 0, fits = true, isWatched = false,
-    }
-    usages[count + 1] = usage
-    load(usage, key, quota.series, pagesKey > 0 and KEYS[pagesKey])
-    if operation > ${OPERATION.peek} then amend(operation, usage, quota, amount, firstRunAt)
-    else
-      advance(usage, quota)
-      local fits = amount == 0 or usage.counted + amount <= quota.capacity
-      usage.quota, usage.cost, usage.fits = quota, amount, fits
-      usage.isWatched = flags % 2 == ${FLAG.watched}
-      if (usage.block or not fits) and flags % 4 < ${FLAG.shadow} then admitted = false end
-      count = count + 1
-      if flags >= ${FLAG.last} then
-        for place = 1, count do conclude(usages[place], operation, admitted) end
-        count, admitted = 0, true
-      end
-    end
+    undo, changes = undo or {}, changes + 2
+    undo[changes - 1], undo[changes] = key, value
+  end
+end
+`;
+
+/**
+ * A charge is never spent under a block, so this one began with the undone charge in its count. It
+ * ends if the request that began it would have fitted otherwise.
+ */
+const reviewBlock = /* lua */ `
+local _, excess, _, _, endsAt = decode("${RECORD}", block)
+if excess > 0 then
+  excess = excess + amount
+  ${saveBlock("(excess > 0 and endsAt - now or 0)", "excess")}
+end
+`;
+
+/** `firstRunAt` is set when the client has sent this call before: then nothing is given back again. */
+const amend = /* lua */ `
+local chargedAt, hasChanged
+${readLong("chargedAt")}
+if not firstRunAt then
+  ${correct(`operation == ${OPERATION.renew} and -amount or amount`)}
+  if operation == ${OPERATION.renew} then
+    ${add("amount", "at")}
+    hasChanged = true
+  end
+  if hasChanged then ${save} end
+  if hasChanged and block and operation == ${OPERATION.undo} then ${reviewBlock} end
+  ${savePages}
+end
+if operation == ${OPERATION.renew} then
+  replied = replied + 1
+  reply[replied] = encode("<d", firstRunAt or at)
+end
+requestAt, repliedBefore = cursor, replied
+`;
+
+/** Reads each item of a call, carries it out and adds to the reply. `Input` describes the items. */
+export const operations: string = /* lua */ `
+local firstRunAt = markFor and tonumber(stored[#KEYS] or "")
+if markFor and not firstRunAt then call("SET", KEYS[#KEYS], now, "PX", markFor) end
+
+local admitted, changes, requestAt, repliedBefore, undo = true, 0, cursor, replied
+local inputEnd = #input
+while cursor <= inputEnd do
+  ${readItem}
+  if operation < ${OPERATION.reset} then
+    ${load}
+    ${advance}
+    if operation <= ${OPERATION.peek} then ${decide} else ${amend} end
+  else
+    if firstRunAt then -- It has been done.
+    elseif operation == ${OPERATION.reset} then values[key] = false
+    else ${saveBlock("amount", "0")} end
+    requestAt = cursor
   end
 end
 `;

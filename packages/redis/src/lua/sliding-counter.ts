@@ -1,24 +1,20 @@
-export const slidingCounter: string = /* lua */ `
-local function slidingCounter()
-  local algorithm = fixedWindow()
-  local windowEnd = algorithm.windowEnd
+import type { LuaAlgorithm } from "./algorithm.js";
+import { divide } from "./arithmetic.js";
+import { fixedWindow, windowEnd } from "./fixed-window.js";
 
-  function algorithm.advance(usage, quota, now)
-    if now < windowEnd(quota, usage.at) then return end
-    usage.carry, usage.used = usage.used, 0
-  end
+export const slidingCounter: LuaAlgorithm = {
+  ...fixedWindow,
+  when: "code == 4",
 
-  function algorithm.used(usage, quota)
-    local inView = windowEnd(quota, usage.at) - usage.at
-    local roundUp = quota.window - 1
-    return usage.used + quotient(usage.carry, inView, roundUp, quota.window)
-  end
+  advance: `if now >= ${windowEnd("at")} then carry, used = used, 0 end`,
 
-  function algorithm.timeUntilEmpty(usage, quota)
-    local toEnd = windowEnd(quota, usage.at) - usage.at
-    return usage.used == 0 and toEnd or toEnd + quota.window
-  end
+  used: /* lua */ `
+    local inView = ${windowEnd("at")} - at
+    local roundUp = window - 1
+    ${divide(["ofPrevious", "_"], "carry", "inView", "roundUp", "window")}
+    counted = used + ofPrevious`,
 
-  return algorithm
-end
-`;
+  timeUntilEmpty: /* lua */ `
+    local toEnd = ${windowEnd("at")} - at
+    lifetime = used == 0 and toEnd or toEnd + window`,
+};

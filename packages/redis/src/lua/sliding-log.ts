@@ -1,25 +1,16 @@
+import type { LuaAlgorithm } from "./algorithm.js";
+
 /** Serves concurrency too, which differs only in what it reports. */
-export const slidingLog: string = /* lua */ `
-local function slidingLog()
-  local Log = chargeLog()
-  return {
-    Log = Log,
+export const slidingLog: LuaAlgorithm = {
+  when: "code == 3 or code == 5",
 
-    advance = function(usage, quota, now)
-      usage.used = usage.used - Log.dropThrough(usage.log, now - quota.window)
-    end,
+  advance: "used = used - Log.dropThrough(log, now - window)",
 
-    used = function(usage) return usage.used end,
+  used: "counted = used",
 
-    timeUntilEmpty = function(usage, quota)
-      return Log.timeLeaving(usage.log, 0, usage.used) + quota.window - usage.at
-    end,
+  timeUntilEmpty: "lifetime = Log.timeLeaving(log, 0, used) + window - at",
 
-    isOpen = function(usage, quota, chargedAt) return usage.at - chargedAt < quota.window end,
+  isOpen: "isOpen = at - chargedAt < window",
 
-    add = function(usage, _, amount, chargedAt)
-      usage.used = usage.used + Log.add(usage.log, chargedAt, amount)
-    end,
-  }
-end
-`;
+  add: "used = used + Log.add(log, chargedAt, amount)",
+};

@@ -1,27 +1,27 @@
+import type { LuaAlgorithm } from "./algorithm.js";
+import { divide } from "./arithmetic.js";
+
 /** Serves the leaky bucket too, which differs only in what it reports. */
-export const tokenBucket: string = /* lua */ `
-local function tokenBucket()
-  return {
-    advance = function(usage, quota, now)
-      local refilled, carry = quotient(now - usage.at, quota.limit, usage.carry, quota.window)
-      if refilled >= usage.used then usage.used, usage.carry = 0, 0
-      else usage.used, usage.carry = usage.used - refilled, carry end
-    end,
+export const tokenBucket: LuaAlgorithm = {
+  when: "code <= 1",
 
-    used = function(usage) return usage.used end,
+  advance: /* lua */ `
+    ${divide(["refilled", "rest"], "now - at", "limit", "carry", "window")}
+    if refilled >= used then used, carry = 0, 0 else used, carry = used - refilled, rest end`,
 
-    timeUntilEmpty = function(usage, quota)
-      if quota.limit == 0 then return huge end
-      local roundUp = quota.limit - 1
-      return (quotient(usage.used, quota.window, roundUp - usage.carry, quota.limit))
-    end,
+  used: "counted = used",
 
-    isOpen = function(usage, quota, chargedAt) return usage.at - chargedAt < quota.window end,
+  timeUntilEmpty: /* lua */ `
+    if limit == 0 then lifetime = math.huge
+    else
+      local roundUp = limit - 1
+      ${divide(["toRefill", "_"], "used", "window", "roundUp - carry", "limit")}
+      lifetime = toRefill
+    end`,
 
-    add = function(usage, _, amount)
-      usage.used = usage.used + amount
-      if usage.used <= 0 then usage.used, usage.carry = 0, 0 end
-    end,
-  }
-end
-`;
+  isOpen: "isOpen = at - chargedAt < window",
+
+  add: /* lua */ `
+    used = used + amount
+    if used <= 0 then used, carry = 0, 0 end`,
+};

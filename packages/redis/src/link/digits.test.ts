@@ -1,0 +1,18 @@
+import { expect, it } from "vitest";
+import { long, SIGN_BIAS, short } from "./digits.js";
+
+const read = (text: string) =>
+  [...Buffer.from(text)].reduceRight((sum, digit) => sum * 128n + BigInt(digit), 0n);
+
+it.each([0, 1, -1, 127, 128, 2 ** 28 - 1, 2 ** 28, -(2 ** 28) - 1, 1e15 + 1, 2 ** 53, 1 - 2 ** 53])(
+  "writes %d exactly, in eight bytes of UTF-8",
+  (number) => {
+    expect(Buffer.byteLength(long(number))).toBe(8);
+    expect(read(long(number)) - BigInt(SIGN_BIAS) * 128n ** 7n).toBe(BigInt(number));
+  },
+);
+
+it.each([0, 127, 128, 16_383])("writes %d in two", (number) => {
+  expect(Buffer.byteLength(short(number))).toBe(2);
+  expect(read(short(number))).toBe(BigInt(number));
+});
