@@ -112,8 +112,10 @@ function isProxy(peerAddress: string | undefined, exchange: AnyExchange): boolea
 
 /** Nearest first. */
 function forwardedHops(exchange: AnyExchange): string[] {
-  const hops = exchange.forwardedFor()?.split(",") ?? [];
-  return hops.slice(-MOST_HOPS).reverse();
+  const text = exchange.forwardedFor();
+  if (text === undefined) return [];
+  // Most chains have one hop, and `split` is slow even then.
+  return text.includes(",") ? text.split(",").slice(-MOST_HOPS).reverse() : [text];
 }
 
 function orPeer(text: string | undefined, exchange: AnyExchange): string | undefined {

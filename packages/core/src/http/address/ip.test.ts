@@ -1,5 +1,6 @@
 import { isIP } from "node:net";
 import fc from "fast-check";
+import ipaddr from "ipaddr.js";
 import { describe, expect, it } from "vitest";
 import { groupAddress, parseAddress } from "./ip.js";
 
@@ -78,5 +79,19 @@ describe("groupAddress", () => {
     ["2001:db8:1:2ff:a::1", 128, "2001:db8:1:2ff:a::1/128"],
   ])("puts %s, with a subnet of %i, in %s", (address, subnet, group) => {
     expect(groupAddress(address, subnet)).toBe(group);
+  });
+
+  it("spells an address and its subnet as ipaddr.js does", () => {
+    const group = fc.oneof(fc.constantFrom(0, 0xffff), fc.constant(0), fc.nat(0xffff));
+    const groups = fc.array(group, { minLength: 8, maxLength: 8 });
+    const property = fc.property(groups, fc.integer({ min: 1, max: 128 }), (parts, bits) => {
+      const text = new ipaddr.IPv6(parts).toFixedLengthString();
+      const address = parseAddress(text);
+      expect(address).toBe(ipaddr.process(text).toString());
+      if (isIP(address) === 4) return;
+      const network = ipaddr.IPv6.networkAddressFromCIDR(`${text}/${bits}`);
+      expect(groupAddress(address, bits)).toBe(`${network}/${bits}`);
+    });
+    fc.assert(property, RUNS);
   });
 });

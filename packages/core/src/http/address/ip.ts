@@ -2,6 +2,8 @@ import { isIPv4, isIPv6 } from "node:net";
 import ipaddr from "ipaddr.js";
 
 const MAPPED_PREFIX = "::ffff:";
+const GROUPS = 8;
+const GROUP_BITS = 16;
 const LONGEST_TEXT = 100;
 const WITH_PORT = /^(?:\[(?<v6>[^\]]+)\](?::\d+)?|(?<v4>[\d.]+):\d+)$/;
 
@@ -17,16 +19,36 @@ export function parseAddress(text: string | undefined): string | undefined {
   const bare = parts?.v6 ?? parts?.v4 ?? trimmed;
   if (isIPv4(bare)) return bare;
   if (!isIPv6(bare)) return undefined;
-  // ipaddr.js would take "::1.2.3.4", but not its twin "::102:304", for a mapped address.
-  return ipaddr.process(bare.split("%")[0].replace(/^::(?=\d+\.)/, "0::")).toString();
+  const address = shortest(bare.split("%")[0]);
+  return address.startsWith(MAPPED_PREFIX) ? ipaddr.process(address).toString() : address;
 }
 
-/** An IPv6 customer holds a whole subnet, so the subnet is the client. */
+/** An IPv6 customer holds a whole subnet, so the subnet is the client. Takes a parsed address. */
 export function groupAddress(address: string, ipv6Subnet: number): string {
   if (!address.includes(":")) return address;
   // Behind a translator, all the world's IPv4 clients are in this one subnet.
   const translated = address.startsWith("64:ff9b:") ? ipaddr.IPv6.parse(address) : undefined;
   if (translated?.range() === "rfc6052") return translated.toByteArray().slice(-4).join(".");
-  const subnet = `/${ipv6Subnet}`;
-  return ipaddr.IPv6.networkAddressFromCIDR(address + subnet).toString() + subnet;
+  return `${shortest(networkOf(address, ipv6Subnet))}/${ipv6Subnet}`;
+}
+
+// ipaddr.js can do the following too, but takes longer over it than all the rest of the limiter.
+
+function shortest(ipv6: string): string {
+  return new URL(`http://[${ipv6}]`).hostname.slice(1, -1);
+}
+
+/** The address with only its first `bits` bits kept. */
+function networkOf(ipv6: string, bits: number): string {
+  const groups = groupsOf(ipv6).slice(0, Math.ceil(bits / GROUP_BITS));
+  const last = groups.length - 1;
+  const spareBits = groups.length * GROUP_BITS - bits;
+  groups[last] = ((Number.parseInt(groups[last], 16) >> spareBits) << spareBits).toString(16);
+  return groups.join(":") + (groups.length < GROUPS ? "::" : "");
+}
+
+function groupsOf(ipv6: string): string[] {
+  if (!ipv6.includes("::")) return ipv6.split(":");
+  const [head, tail] = ipv6.split("::").map((half) => (half === "" ? [] : half.split(":")));
+  return [...head, ...Array(GROUPS - head.length - tail.length).fill("0"), ...tail];
 }
