@@ -25,12 +25,12 @@ export type { GivenKey } from "./http/rules/request-key.js";
 export type { RateLimitInfo } from "./http/visit.js";
 export type { Decision, RuleDecision } from "./limiter/decision.js";
 export {
-  type ConsumeOptions,
   createLimiter,
   type Limiter,
   type LimiterOptions,
 } from "./limiter/limiter.js";
 export type { Key, PerRule } from "./limiter/per-rule.js";
+export type { ConsumeOptions } from "./limiter/planner.js";
 export type { WaitOptions } from "./limiter/wait.js";
 export { WaitError, type WaitErrorCode } from "./limiter/wait-error.js";
 export { type MemoryStore, type MemoryStoreOptions, memoryStore } from "./memory/memory-store.js";

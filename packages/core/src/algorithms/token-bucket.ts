@@ -1,5 +1,6 @@
-import type { Algorithm } from "./algorithm.js";
+import type { Algorithm, Quota } from "./algorithm.js";
 import { quotient, remainder } from "./arithmetic.js";
+import type { Usage } from "./usage.js";
 
 /**
  * Counts the tokens missing from the bucket, `used - carry / window`, so that usage carries over
@@ -11,10 +12,12 @@ export const tokenBucket: Algorithm = {
   queues: false,
   longestRetry: Infinity,
 
-  advance(usage, { limit, window }, now) {
+  advance(usage, quota, now) {
     const elapsed = now - usage.at;
-    usage.used = Math.max(0, usage.used - quotient(elapsed, limit, usage.carry, window));
-    usage.carry = usage.used === 0 ? 0 : remainder(elapsed, limit, usage.carry, window);
+    const carry = usage.carry + elapsed * quota.limit;
+    // A busy key is mostly back before a whole token is, which needs no division.
+    if (carry < quota.window && usage.used > 0) usage.carry = carry;
+    else refill(usage, quota, elapsed);
   },
 
   used: (usage) => usage.used,
@@ -32,3 +35,8 @@ export const tokenBucket: Algorithm = {
     if (usage.used === 0) usage.carry = 0;
   },
 };
+
+function refill(usage: Usage, { limit, window }: Quota, elapsed: number): void {
+  usage.used = Math.max(0, usage.used - quotient(elapsed, limit, usage.carry, window));
+  usage.carry = usage.used === 0 ? 0 : remainder(elapsed, limit, usage.carry, window);
+}

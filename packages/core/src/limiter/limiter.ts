@@ -1,4 +1,4 @@
-import { checkFunction, checkOptionNames } from "../options/checks.js";
+import { checkFunction } from "../options/checks.js";
 import { type Duration, parsePeriod } from "../options/duration.js";
 import { OptionError } from "../options/option-error.js";
 import { isServingRequest, warnOfPerRequestLimiter } from "../options/per-request-limiter.js";
@@ -6,13 +6,15 @@ import { RULE_OPTION_NAMES, Rule, type RuleOptions } from "../options/rule.js";
 import { listRules, missingRules } from "../options/rule-list.js";
 import { checkDistinctNames, claimUnnamedRules } from "../options/rule-names.js";
 import { openStore, type ServiceOptions } from "../options/services.js";
-import { type Charge, createCharge } from "../store/charge.js";
+import type { Charge } from "../store/charge.js";
 import type { Store } from "../store/store.js";
 import { Warnings } from "../support/logger.js";
-import { andThen, isPromise, type MaybePromise, mapInTurn } from "../support/maybe-promise.js";
+import type { MaybePromise } from "../support/maybe-promise.js";
 import { type Decision, decide } from "./decision.js";
+import { LoneRule } from "./lone-rule.js";
 import { announce } from "./observer.js";
-import { checkRuleNames, costFor, type Key, keyFor, type PerRule } from "./per-rule.js";
+import { checkRuleNames, costFor, type Key, type PerRule } from "./per-rule.js";
+import { type ConsumeOptions, Planner } from "./planner.js";
 import { Receipt } from "./receipt.js";
 import { holdsSlots, settle } from "./settlement.js";
 import { ownRule, type WaitOptions, waitForTurn } from "./wait.js";
@@ -23,11 +25,6 @@ export interface LimiterOptions extends Partial<RuleOptions>, ServiceOptions {
   rules?: readonly RuleOptions[];
   /** Hears of every decision that `consume` makes. */
   onDecision?: (decision: Decision) => unknown;
-}
-
-export interface ConsumeOptions {
-  /** Default 1, also for a rule that a cost object leaves out. */
-  cost?: PerRule<number>;
 }
 
 /**
@@ -43,7 +40,8 @@ export function createLimiter(options: LimiterOptions): Limiter {
 
 export class Limiter {
   readonly #rules: readonly Rule[];
-  readonly #names: readonly string[];
+  readonly #planner: Planner;
+  readonly #loneRule: LoneRule | undefined;
   readonly #listsRules: boolean;
   readonly #store: Store;
   readonly #onDecision: LimiterOptions["onDecision"];
@@ -54,10 +52,12 @@ export class Limiter {
     const written = listRules<RuleOptions>(options, RULE_OPTION_NAMES, shared);
     if (written.length === 0) throw missingRules();
     this.#rules = written.map((rule) => new Rule(rule.options, rule.path));
-    this.#names = this.#rules.map((rule) => rule.name);
+    this.#planner = new Planner(this.#rules);
     this.#listsRules = options.rules !== undefined;
     this.#onDecision = checkFunction(options.onDecision, ["onDecision"]);
     this.#store = openStore(options);
+    const isPlain = !this.#listsRules && this.#onDecision === undefined;
+    this.#loneRule = isPlain ? LoneRule.of(this.#rules[0], this.#store) : undefined;
     this.#warnings = new Warnings(options.logger);
     if (options.store === undefined && isServingRequest()) warnOfPerRequestLimiter(options.logger);
     checkDistinctNames(this.#rules);
@@ -68,10 +68,11 @@ export class Limiter {
   consume(key: PerRule<Key>, options?: ConsumeOptions): Promise<Decision> {
     // Not async, which would wrap a store's promise in another.
     try {
-      const charges = this.#plan(key, options);
-      return Promise.resolve(
-        Array.isArray(charges) ? this.#charge(charges) : this.#chargeOnce(charges),
-      );
+      if (this.#loneRule === undefined) return Promise.resolve(this.#consume(key, options));
+      const decision = this.consumeSync(key, options);
+      // Reading a field shows V8 the object's shape, which spares the promise a search for `then`.
+      void decision.allowed;
+      return Promise.resolve(decision);
     } catch (error) {
       return Promise.reject(error);
     }
@@ -79,10 +80,9 @@ export class Limiter {
 
   /** `consume` without a promise. Throws if the store or a limit function cannot answer at once. */
   consumeSync(key: PerRule<Key>, options?: ConsumeOptions): Decision {
-    if (!this.#store.synchronous) throw needsAwait("The store");
-    const charges = this.#plan(key, options);
-    if (!Array.isArray(charges)) throw needsAwait("A limit function", charges);
-    return this.#charge(charges) as Decision;
+    const loneRule = this.#loneRule;
+    if (loneRule === undefined || typeof key !== "string") return this.#consumeNow(key, options);
+    return loneRule.consume(key, options === undefined ? 1 : this.#planner.loneCostOf(options));
   }
 
   /**
@@ -90,20 +90,21 @@ export class Limiter {
    * `WaitError` or the signal's reason, and has then spent nothing.
    */
   async wait(key: PerRule<Key>, options: WaitOptions = {}): Promise<Decision> {
-    const plan = (cost: PerRule<number>): MaybePromise<Charge[]> => this.#plan(key, { cost });
+    const plan = (cost: PerRule<number>): MaybePromise<Charge[]> =>
+      this.#planner.plan(key, { cost });
     return this.#conclude(await waitForTurn(this.#store, this.#rules, key, options, plan));
   }
 
   /** What is left now, and whether a cost of 1 would pass. Spends and creates nothing. */
   async peek(key: PerRule<Key>): Promise<Decision> {
-    const charges = await this.#plan(key, undefined);
+    const charges = await this.#planner.plan(key, undefined);
     if (charges.length > 0) await this.#store.peek(charges);
     return decide(charges, this.#listsRules);
   }
 
   /** Replaces the charge with the real cost. Once only; never refuses; may leave debt. */
   async settle(decision: Decision, cost: PerRule<number>): Promise<void> {
-    checkRuleNames(cost, this.#names, "cost");
+    checkRuleNames(cost, this.#planner.names, "cost");
     await settle(this.#store, this.#chargesOf(decision), (charge) =>
       holdsSlots(charge) ? undefined : costFor(cost, charge.rule.name),
     );
@@ -121,7 +122,7 @@ export class Limiter {
 
   /** Forgets the key's usage and any block. */
   async reset(key: PerRule<Key>): Promise<void> {
-    const keys = this.#keysOf(key);
+    const keys = this.#planner.keysOf(key);
     await Promise.all(keys.map(([rule, each]) => this.#store.reset(rule, each)));
     for (const [rule, each] of keys) wakeLine(this.#store, rule, each);
   }
@@ -130,25 +131,20 @@ export class Limiter {
   async block(key: PerRule<Key>, duration: Duration): Promise<void> {
     const length = parsePeriod(duration, ["duration"]);
     await Promise.all(
-      this.#keysOf(key).map(([rule, each]) => this.#store.block(rule, each, length)),
+      this.#planner.keysOf(key).map(([rule, each]) => this.#store.block(rule, each, length)),
     );
   }
 
-  #plan(key: PerRule<Key>, options: ConsumeOptions | undefined): MaybePromise<Charge[]> {
-    const cost = options === undefined ? 1 : this.#costOf(options);
-    if (typeof key !== "string") checkRuleNames(key, this.#names, "key");
-    const rules = this.#rules;
-    const first = rules.length === 1 ? chargeFor(rules[0], key, cost) : undefined;
-    // One rule is the usual case, and needs no loop.
-    if (first !== undefined) return isPromise(first) ? andThen(first, Array.of<Charge>) : [first];
-    return chargesFor(rules, key, cost);
+  #consume(key: PerRule<Key>, options: ConsumeOptions | undefined): MaybePromise<Decision> {
+    const charges = this.#planner.plan(key, options);
+    return Array.isArray(charges) ? this.#charge(charges) : this.#chargeOnce(charges);
   }
 
-  #costOf(options: ConsumeOptions): PerRule<number> {
-    checkOptionNames(options, ["cost"], []);
-    const { cost = 1 } = options;
-    checkRuleNames(cost, this.#names, "cost");
-    return cost;
+  #consumeNow(key: PerRule<Key>, options: ConsumeOptions | undefined): Decision {
+    if (!this.#store.synchronous) throw needsAwait("The store");
+    const charges = this.#planner.plan(key, options);
+    if (!Array.isArray(charges)) throw needsAwait("A limit function", charges);
+    return this.#charge(charges) as Decision;
   }
 
   #charge(charges: readonly Charge[]): MaybePromise<Decision> {
@@ -180,38 +176,6 @@ export class Limiter {
     const fix = "Give the very object that this limiter's consume returned, not a copy.";
     throw new OptionError(["decision"], decision, fix);
   }
-
-  #keysOf(key: PerRule<Key>): [rule: string, key: string][] {
-    checkRuleNames(key, this.#names, "key");
-    return this.#names.flatMap((name) => {
-      const each = keyFor(key, name);
-      return each === undefined ? [] : [[name, each]];
-    });
-  }
-}
-
-function chargesFor(
-  rules: readonly Rule[],
-  key: PerRule<Key>,
-  cost: PerRule<number>,
-): MaybePromise<Charge[]> {
-  return mapInTurn(rules, (rule) => chargeFor(rule, key, cost));
-}
-
-function chargeFor(
-  rule: Rule,
-  keys: PerRule<Key>,
-  costs: PerRule<number>,
-): MaybePromise<Charge> | undefined {
-  const key = keyFor(keys, rule.name);
-  if (key === undefined) return undefined;
-  const cost = costFor(costs, rule.name) ?? 1;
-  const quota = rule.knownQuota(key);
-  return quota === undefined ? askedCharge(rule, key, cost) : createCharge(rule, key, quota, cost);
-}
-
-function askedCharge(rule: Rule, key: string, cost: number): MaybePromise<Charge> {
-  return andThen(rule.askQuota(key), (quota) => createCharge(rule, key, quota, cost));
 }
 
 function needsAwait(what: string, abandoned?: PromiseLike<unknown>): Error {

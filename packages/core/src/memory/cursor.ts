@@ -1,63 +1,77 @@
+import type { Quota } from "../algorithms/algorithm.js";
 import { Usage } from "../algorithms/usage.js";
-import type { Charge } from "../store/charge.js";
+import type { Charge, ChargedRule } from "../store/charge.js";
 import { NO_SLOT } from "./key-index.js";
-import { rankOf, type Slots } from "./slots.js";
-import { detached, storedKey } from "./stored-key.js";
+import { REFUSED_RANK, rankOf, type Slots } from "./slots.js";
 import type { Table, Tables } from "./tables.js";
 
 /** A working copy of one key's usage. Cursors are reused, so that a decision allocates none. */
 export class Cursor {
   readonly usage = new Usage();
 
-  private readonly slots: Slots;
-  private readonly tables: Tables;
+  private rule: ChargedRule | undefined = undefined;
+  private quota: Quota | undefined = undefined;
   private table: Table;
   private blocks: Table;
   private key = "";
+  private keyHash = 0;
   private slot = NO_SLOT;
   private dropsAtLoad = 0;
 
-  constructor(slots: Slots, tables: Tables) {
-    this.slots = slots;
-    this.tables = tables;
+  constructor(
+    private readonly slots: Slots,
+    private readonly tables: Tables,
+  ) {
     this.table = this.blocks = tables.blocks("");
   }
 
-  load({ rule, key, quota }: Charge): Usage {
-    const { usage } = this;
-    if (this.table.rule !== rule.name || this.table.series !== quota.series) {
-      this.table = this.tables.usage(rule.name, quota.series);
-      this.blocks = this.tables.blocks(rule.name);
-    }
-    this.key = storedKey(key);
-    this.slot = this.slots.find(this.table, this.key);
-    this.dropsAtLoad = this.slots.drops;
-    if (this.slot === NO_SLOT) usage.expiresAt = -Infinity;
-    else this.slots.read(this.slot, usage);
+  /** `key` is the charge's key as it is stored. */
+  load(charge: Charge, key: string, keyHash: number): void {
+    const { usage, slots } = this;
+    if (charge.rule !== this.rule || charge.quota !== this.quota) this.turnTo(charge);
+    const slot = slots.find(this.table, key, keyHash);
+    this.key = key;
+    this.keyHash = keyHash;
+    this.slot = slot;
+    this.dropsAtLoad = slots.drops;
+    if (slot < 0) usage.expiresAt = -Infinity;
+    else slots.read(slot, usage);
     usage.blockedUntil = this.blocks.size === 0 ? -Infinity : this.blockedUntil();
-    return usage;
   }
 
   save(charge: Charge, now: number): void {
-    let slot = this.currentSlot();
-    if (slot === NO_SLOT) slot = this.slots.allocate(this.table, detached(this.key), now);
-    this.slots.write(slot, this.usage, rankOf(this.usage.counted, charge.quota.capacity));
+    const { usage, slots } = this;
+    if (this.slot < 0 || this.dropsAtLoad !== slots.drops) this.takeSlot(now);
+    slots.write(this.slot, usage, rankOf(usage.counted, charge.quota.capacity));
   }
 
-  setRank(rank: number): void {
+  markRefused(): void {
     const slot = this.currentSlot();
-    if (slot !== NO_SLOT) this.slots.setRank(slot, rank);
+    if (slot !== NO_SLOT) this.slots.setRank(slot, REFUSED_RANK);
+  }
+
+  private turnTo({ rule, quota }: Charge): void {
+    this.table = this.tables.usage(rule.name, quota.series);
+    this.blocks = this.tables.blocks(rule.name);
+    this.rule = rule;
+    this.quota = quota;
   }
 
   private blockedUntil(): number {
-    const slot = this.slots.find(this.blocks, this.key);
+    const slot = this.slots.find(this.blocks, this.key, this.keyHash);
     return slot === NO_SLOT ? -Infinity : this.slots.expiryOf(slot);
+  }
+
+  private takeSlot(now: number): void {
+    const slot = this.currentSlot();
+    this.slot =
+      slot === NO_SLOT ? this.slots.allocate(this.table, this.key, this.keyHash, now) : slot;
   }
 
   /** Making room for an earlier charge of the same call may have dropped this one's key. */
   private currentSlot(): number {
     return this.dropsAtLoad === this.slots.drops
       ? this.slot
-      : this.slots.find(this.table, this.key);
+      : this.slots.find(this.table, this.key, this.keyHash);
   }
 }

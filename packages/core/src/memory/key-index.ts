@@ -1,49 +1,73 @@
 import { randomInt } from "node:crypto";
-import { PAGE_BITS, type Page, ROW_MASK } from "./page.js";
 
 export const NO_SLOT = -1;
 
 const FIRST_CAPACITY = 16;
+/** Copying this many takes well under a millisecond. */
+const KEYS_PER_SHARD = 16_384;
+/** A hash's low bits are a place in a shard, and the bits from here up choose the shard. */
+const SHARD_SHIFT = 22;
+
+interface KeyColumn {
+  keyOf(slot: number): string | undefined;
+}
 
 /**
- * Finds the slot of a key in a table: a hash table with linear probing, at most half full.
+ * Finds the slot of a key: hash tables with linear probing, each at most half full.
  * A `Map` would do, but as keys come and go V8 rebuilds it whole, which for 500,000 keys stops the
- * process for over 100 ms. Here a removal closes its own gap, and only growth copies anything.
+ * process for over 100 ms. Here a removal closes its own gap, and growth copies one shard at a time.
  */
 export class KeyIndex {
   /** Pairs of a hash and its slot. */
-  private entries = emptyEntries(FIRST_CAPACITY);
-  private size = 0;
+  private readonly shards: Int32Array[];
+  private readonly sizes: Int32Array;
+  private readonly shardMask: number;
 
   /** The seed and the odd multiplier are secret, so that no client can choose keys that collide. */
   constructor(
-    private readonly pages: readonly Page[],
-    private readonly seed: number = randomInt(2 ** 30),
+    maxKeys: number,
+    private readonly rows: KeyColumn,
+    private readonly seed: number = randomInt(2 ** 30) | 0,
     private readonly multiplier: number = randomInt(2 ** 29, 2 ** 30) | 1,
-  ) {}
+  ) {
+    let count = 1;
+    while (count * KEYS_PER_SHARD < maxKeys) count *= 2;
+    const unused = emptyEntries(1);
+    this.shards = Array.from({ length: count }, () => unused);
+    this.sizes = new Int32Array(count);
+    this.shardMask = count - 1;
+  }
 
-  find(table: number, key: string): number {
-    const { entries, pages } = this;
-    const hash = this.hashOf(table, key);
+  /** The slow part of a search. `hashIn` makes it into the hash for any one table. */
+  hashOf(key: string): number {
+    const { multiplier } = this;
+    let hash = this.seed;
+    for (let i = 0; i < key.length; i++) {
+      hash = Math.imul(hash ^ (hash >>> 15) ^ key.charCodeAt(i), multiplier);
+    }
+    return hash;
+  }
+
+  find(hash: number, key: string): number {
+    const entries = this.shards[(hash >>> SHARD_SHIFT) & this.shardMask];
     const mask = entries.length - 2;
     for (let at = hash & mask; ; at = (at + 2) & mask) {
       const slot = entries[at + 1];
-      if (slot < 0) return slot;
-      if (entries[at] === hash && pages[slot >> PAGE_BITS].keys[slot & ROW_MASK] === key) {
-        return slot;
-      }
+      if (slot < 0 || (entries[at] === hash && this.rows.keyOf(slot) === key)) return slot;
     }
   }
 
-  add(table: number, key: string, slot: number): void {
-    if (++this.size > this.entries.length / 4) this.grow();
-    place(this.entries, this.hashOf(table, key), slot);
+  add(hash: number, slot: number): void {
+    const shard = (hash >>> SHARD_SHIFT) & this.shardMask;
+    if (++this.sizes[shard] > this.shards[shard].length / 4) this.grow(shard);
+    place(this.shards[shard], hash, slot);
   }
 
-  remove(table: number, key: string, slot: number): void {
-    const { entries } = this;
+  remove(hash: number, slot: number): void {
+    const shard = (hash >>> SHARD_SHIFT) & this.shardMask;
+    const entries = this.shards[shard];
     const mask = entries.length - 2;
-    let gap = this.hashOf(table, key) & mask;
+    let gap = hash & mask;
     while (entries[gap + 1] !== slot) gap = (gap + 2) & mask;
     // A search stops at a gap, so each later entry whose search would cross it moves into it.
     for (let at = (gap + 2) & mask; entries[at + 1] !== NO_SLOT; at = (at + 2) & mask) {
@@ -53,28 +77,23 @@ export class KeyIndex {
       gap = at;
     }
     entries[gap + 1] = NO_SLOT;
-    this.size--;
+    this.sizes[shard]--;
   }
 
-  /** Every step is one-to-one, so one key never has the same hash in two tables. */
-  private hashOf(table: number, key: string): number {
-    const { multiplier } = this;
-    let hash = Math.imul(this.seed ^ table, multiplier);
-    for (let i = 0; i < key.length; i++) {
-      hash = Math.imul(hash ^ (hash >>> 15) ^ key.charCodeAt(i), multiplier);
-    }
-    hash = Math.imul(hash ^ (hash >>> 16), 0x2c1b3c6d);
-    return hash ^ (hash >>> 15);
-  }
-
-  private grow(): void {
-    const old = this.entries;
-    const entries = emptyEntries(old.length);
+  private grow(shard: number): void {
+    const old = this.shards[shard];
+    const entries = emptyEntries(Math.max(FIRST_CAPACITY, old.length));
     for (let at = 0; at < old.length; at += 2) {
       if (old[at + 1] !== NO_SLOT) place(entries, old[at], old[at + 1]);
     }
-    this.entries = entries;
+    this.shards[shard] = entries;
   }
+}
+
+/** Every step is one-to-one, so one key never has the same hash in two tables. */
+export function hashIn(table: number, keyHash: number): number {
+  const hash = Math.imul(keyHash ^ (keyHash >>> 16) ^ table, 0x2c1b3c6d);
+  return hash ^ (hash >>> 15);
 }
 
 function emptyEntries(capacity: number): Int32Array {

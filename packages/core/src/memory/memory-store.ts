@@ -7,7 +7,7 @@ import type { Correction, Store } from "../store/store.js";
 import { Cursor } from "./cursor.js";
 import { NO_SLOT } from "./key-index.js";
 import { REFUSED_RANK, Slots } from "./slots.js";
-import { detached, storedKey } from "./stored-key.js";
+import { storedKey } from "./stored-key.js";
 import { Tables } from "./tables.js";
 
 export interface MemoryStoreOptions {
@@ -41,11 +41,12 @@ export class MemoryStore implements Store {
   readonly #clock: (() => number) | undefined;
   readonly #tables = new Tables();
   readonly #slots: Slots;
-  readonly #cursors: Cursor[] = [];
+  readonly #cursors: Cursor[];
 
   constructor(maxKeys: number, clock: (() => number) | undefined) {
     this.#clock = clock;
     this.#slots = new Slots(maxKeys, this.#tables);
+    this.#cursors = [new Cursor(this.#slots, this.#tables)];
   }
 
   /** Keys held, with expired ones whose room has not been needed yet. */
@@ -59,44 +60,26 @@ export class MemoryStore implements Store {
   }
 
   consume(charges: readonly Charge[]): void {
-    const now = this.#now();
-    let admitted = true;
-    for (let i = 0; i < charges.length; i++) {
-      judge(charges[i], this.#cursor(i).load(charges[i]), now);
-      if (stopsCall(charges[i])) admitted = false;
-    }
-    for (let i = 0; i < charges.length; i++) {
-      const charge = charges[i];
-      const cursor = this.#cursors[i];
-      if (charge.refusal !== undefined) this.#refuse(charge, cursor, now);
-      else if (admitted && spend(charge, cursor.usage, now)) cursor.save(charge, now);
-      report(charge, cursor.usage, now);
-    }
+    this.#decide(charges, true);
   }
 
   peek(charges: readonly Charge[]): void {
-    const now = this.#now();
-    for (const charge of charges) {
-      const usage = this.#cursor(0).load(charge);
-      judge(charge, usage, now);
-      report(charge, usage, now);
-    }
+    this.#decide(charges, false);
   }
 
   correct(corrections: readonly Correction[]): void {
     const now = this.#now();
-    const cursor = this.#cursor(0);
     for (const correction of corrections) {
-      const { charge } = correction;
-      if (correct(correction, cursor.load(charge), now)) cursor.save(charge, now);
+      const cursor = this.#cursorOn(correction.charge);
+      if (correct(correction, cursor.usage, now)) cursor.save(correction.charge, now);
     }
   }
 
   renew(charges: readonly Charge[]): void {
     const now = this.#now();
-    const cursor = this.#cursor(0);
     for (const charge of charges) {
-      renew(charge, cursor.load(charge), now);
+      const cursor = this.#cursorOn(charge);
+      renew(charge, cursor.usage, now);
       cursor.save(charge, now);
     }
   }
@@ -104,7 +87,7 @@ export class MemoryStore implements Store {
   reset(rule: string, key: string): void {
     const stored = storedKey(key);
     for (const table of this.#tables.ofRule(rule)) {
-      const slot = this.#slots.find(table, stored);
+      const slot = this.#slots.find(table, stored, this.#slots.hashOf(stored));
       if (slot !== NO_SLOT) this.#slots.drop(slot);
     }
   }
@@ -114,31 +97,68 @@ export class MemoryStore implements Store {
     this.#saveBlock(rule, key, now + duration, now);
   }
 
-  #now(): number {
-    if (this.#clock === undefined) return Date.now();
-    const time = this.#clock();
-    if (Number.isFinite(time)) return Math.floor(time);
-    throw new OptionError(["clock()"], time, "Return the time in Unix milliseconds.");
-  }
-
-  #cursor(index: number): Cursor {
-    if (index === this.#cursors.length) this.#cursors.push(new Cursor(this.#slots, this.#tables));
-    return this.#cursors[index];
-  }
-
-  #refuse(charge: Charge, cursor: Cursor, now: number): void {
-    cursor.setRank(REFUSED_RANK);
-    if (startBlock(charge, cursor.usage, now)) {
-      this.#saveBlock(charge.rule.name, charge.key, cursor.usage.blockedUntil, now);
+  // Long on purpose: V8 inlines nothing this long, which leaves it room to inline the callers.
+  #decide(charges: readonly Charge[], isForReal: boolean): void {
+    const cursors = this.#cursors;
+    while (cursors.length < charges.length) cursors.push(new Cursor(this.#slots, this.#tables));
+    let key = "";
+    let keyHash = 0;
+    for (let i = 0; i < charges.length; i++) {
+      // A request's rules often share their key.
+      if (i === 0 || charges[i].key !== charges[i - 1].key) {
+        key = storedKey(charges[i].key);
+        keyHash = this.#slots.hashOf(key);
+      }
+      cursors[i].load(charges[i], key, keyHash);
     }
+
+    // Read only now, while the rows are on their way from main memory.
+    const now = this.#now();
+    let admitted = isForReal;
+    for (let i = 0; i < charges.length; i++) {
+      judge(charges[i], cursors[i].usage, now);
+      if (stopsCall(charges[i])) admitted = false;
+    }
+
+    for (let i = 0; i < charges.length; i++) {
+      const charge = charges[i];
+      const { usage } = cursors[i];
+      if (charge.refusal === undefined) {
+        if (admitted && spend(charge, usage, now)) cursors[i].save(charge, now);
+      } else if (isForReal) {
+        cursors[i].markRefused();
+        if (startBlock(charge, usage, now)) {
+          this.#saveBlock(charge.rule.name, charge.key, usage.blockedUntil, now);
+        }
+      }
+      report(charge, usage, now);
+    }
+  }
+
+  #cursorOn(charge: Charge): Cursor {
+    const [cursor] = this.#cursors;
+    const key = storedKey(charge.key);
+    cursor.load(charge, key, this.#slots.hashOf(key));
+    return cursor;
+  }
+
+  #now(): number {
+    return this.#clock === undefined ? Date.now() : readClock(this.#clock);
   }
 
   /** A block is a row of its own, which expires when the block ends. */
   #saveBlock(rule: string, key: string, until: number, now: number): void {
     const blocks = this.#tables.blocks(rule);
     const stored = storedKey(key);
-    let slot = this.#slots.find(blocks, stored);
-    if (slot === NO_SLOT) slot = this.#slots.allocate(blocks, detached(stored), now);
+    const keyHash = this.#slots.hashOf(stored);
+    let slot = this.#slots.find(blocks, stored, keyHash);
+    if (slot === NO_SLOT) slot = this.#slots.allocate(blocks, stored, keyHash, now);
     this.#slots.write(slot, Object.assign(new Usage(), { expiresAt: until }), REFUSED_RANK);
   }
+}
+
+function readClock(clock: () => number): number {
+  const time = clock();
+  if (Number.isFinite(time)) return Math.floor(time);
+  throw new OptionError(["clock()"], time, "Return the time in Unix milliseconds.");
 }

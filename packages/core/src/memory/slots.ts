@@ -1,7 +1,12 @@
 import type { Usage } from "../algorithms/usage.js";
-import { KeyIndex } from "./key-index.js";
-import { PAGE_BITS, PAGE_SIZE, Page, ROW_MASK } from "./page.js";
+import { hashIn, KeyIndex } from "./key-index.js";
+import { Page } from "./page.js";
+import { detached } from "./stored-key.js";
 import type { Table, Tables } from "./tables.js";
+
+const PAGE_BITS = 10;
+const PAGE_SIZE = 1 << PAGE_BITS;
+const ROW_MASK = PAGE_SIZE - 1;
 
 // A full store gives up the key of lowest rank. Ranks 1 to 101 are 0% to 100% of a quota used.
 const FREE = 0;
@@ -27,7 +32,7 @@ export class Slots {
   private readonly maxKeys: number;
   private readonly tables: Tables;
   private readonly pages: Page[] = [];
-  private readonly index = new KeyIndex(this.pages);
+  private readonly index: KeyIndex;
   private readonly free: number[] = [];
   private readonly keysByRank = new Int32Array(REFUSED_RANK + 1);
   /** No page's is sooner. It spares a store under a flood from looking at every page for each key. */
@@ -38,11 +43,20 @@ export class Slots {
   constructor(maxKeys: number, tables: Tables) {
     this.maxKeys = maxKeys;
     this.tables = tables;
+    this.index = new KeyIndex(maxKeys, this);
+  }
+
+  hashOf(key: string): number {
+    return this.index.hashOf(key);
   }
 
   /** `NO_SLOT` if the key has none. */
-  find(table: Table, key: string): number {
-    return this.index.find(table.id, key);
+  find(table: Table, key: string, keyHash: number): number {
+    return this.index.find(hashIn(table.id, keyHash), key);
+  }
+
+  keyOf(slot: number): string | undefined {
+    return this.pages[slot >> PAGE_BITS].keys[slot & ROW_MASK];
   }
 
   read(slot: number, usage: Usage): void {
@@ -50,9 +64,11 @@ export class Slots {
   }
 
   write(slot: number, usage: Usage, rank: number): void {
-    this.pages[slot >> PAGE_BITS].write(slot & ROW_MASK, usage);
-    this.setRank(slot, rank);
-    if (usage.expiresAt < this.earliestExpiry) this.earliestExpiry = usage.expiresAt;
+    const page = this.pages[slot >> PAGE_BITS];
+    const row = slot & ROW_MASK;
+    page.write(row, usage);
+    if (rank !== page.ranks[row]) this.setRank(slot, rank);
+    if (usage.expiresAt < page.earliestExpiry) this.noteEarliest(page, usage);
   }
 
   expiryOf(slot: number): number {
@@ -61,21 +77,19 @@ export class Slots {
 
   setRank(slot: number, rank: number): void {
     const { ranks } = this.pages[slot >> PAGE_BITS];
-    const previous = ranks[slot & ROW_MASK];
-    if (rank === previous) return;
-    this.keysByRank[previous]--;
+    this.keysByRank[ranks[slot & ROW_MASK]]--;
     this.keysByRank[rank]++;
     ranks[slot & ROW_MASK] = rank;
   }
 
   /** Gives a slot to a key that has none. The caller writes its usage. */
-  allocate(table: Table, key: string, now: number): number {
+  allocate(table: Table, key: string, keyHash: number, now: number): number {
     if (this.free.length === 0) this.makeRoom(now);
     const slot = this.free.pop() as number;
     const page = this.pages[slot >> PAGE_BITS];
-    page.keys[slot & ROW_MASK] = key;
+    page.keys[slot & ROW_MASK] = detached(key);
     page.tableIds[slot & ROW_MASK] = table.id;
-    this.index.add(table.id, key, slot);
+    this.index.add(hashIn(table.id, keyHash), slot);
     table.size++;
     this.size++;
     return slot;
@@ -85,13 +99,18 @@ export class Slots {
     const page = this.pages[slot >> PAGE_BITS];
     const row = slot & ROW_MASK;
     const table = this.tables.byId[page.tableIds[row]];
-    this.index.remove(table.id, page.keys[row] as string, slot);
+    this.index.remove(hashIn(table.id, this.hashOf(page.keys[row] as string)), slot);
     table.size--;
     page.clear(row);
     this.setRank(slot, FREE);
     this.free.push(slot);
     this.size--;
     this.drops++;
+  }
+
+  private noteEarliest(page: Page, { expiresAt }: Usage): void {
+    page.earliestExpiry = expiresAt;
+    this.earliestExpiry = Math.min(this.earliestExpiry, expiresAt);
   }
 
   private makeRoom(now: number): void {
@@ -105,7 +124,7 @@ export class Slots {
   private addPage(): void {
     const first = this.pages.length * PAGE_SIZE;
     const end = Math.min(first + PAGE_SIZE, this.maxKeys);
-    this.pages.push(new Page());
+    this.pages.push(new Page(end - first));
     for (let slot = end - 1; slot >= first; slot--) this.free.push(slot);
   }
 
@@ -129,7 +148,7 @@ export class Slots {
   private sweepPage(index: number, cutoff: number): void {
     const page = this.pages[index];
     let earliest = Infinity;
-    for (let row = 0; row < PAGE_SIZE; row++) {
+    for (let row = 0; row < page.ranks.length; row++) {
       if (page.ranks[row] === FREE) continue;
       const expiry = page.expiryOf(row);
       if (expiry <= cutoff) this.drop(index * PAGE_SIZE + row);
