@@ -1,4 +1,5 @@
 import type { Contest, Entrant } from "./contest.js";
+import type { Visits } from "./work/clients.js";
 
 /** What one word on the command line measures: contests, by name. */
 export type Row = Record<string, Contest>;
@@ -42,6 +43,11 @@ function inMemory(subjects: string[], settings: object, rounds: number): Contest
   return contest(entrants, rounds);
 }
 
+function tenThousandKeys(visits: Visits): Contest {
+  const subjects = ["floor", "floor, awaited", ...HEADGATE, ...PEERS];
+  return { ...inMemory(subjects, { keys: 10_000, visits }, 5), warmUps: 3, heats: 3 };
+}
+
 /** Whether ioredis's auto-pipelining helps a peer depends on the load, so each runs both ways. */
 function onRedis(subject: string, load: object, calls: number, peerCalls: number): Contest {
   const peers = REDIS_PEERS.flatMap((peer) =>
@@ -74,12 +80,9 @@ const oneKey = { inFlight: 128, mayAnswerLocally: true };
 
 export const ROWS: Record<string, Row> = {
   memory: {
-    [CONTESTS.scattered]: inMemory(["floor", ...HEADGATE, ...PEERS], { keys: 10_000 }, 13),
-    [CONTESTS.inOrder]: inMemory(
-      ["floor", ...HEADGATE, ...PEERS],
-      { keys: 10_000, inOrder: true },
-      13,
-    ),
+    [CONTESTS.scattered]: tenThousandKeys("scattered"),
+    [CONTESTS.inOrder]: tenThousandKeys("in order"),
+    "Scattered, new text": tenThousandKeys("new text"),
     "Scattered, five rules": inMemory(
       [...HEADGATE, "rate-limiter-flexible"],
       { keys: 10_000, rules: 5, calls: 20_000 },
@@ -112,7 +115,7 @@ export const ROWS: Record<string, Row> = {
         entrant("flood", HEADGATE[0], { ...flood, grows: true }, "Headgate, filling"),
         entrant("flood", "@fastify/rate-limit", flood, "@fastify/rate-limit, evicting"),
       ],
-      3,
+      7,
       0,
     ),
   },

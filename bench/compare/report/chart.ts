@@ -52,7 +52,7 @@ function drawPanel({ title, bars }: Panel, left: number, top: number): string[] 
 
 function colourOf(label: string): string {
   if (label.startsWith("Headgate")) return OURS;
-  return label === "floor" || label === guardName("koa", "floor") ? REFERENCE : THEIRS;
+  return label.startsWith("floor") || label === guardName("koa", "floor") ? REFERENCE : THEIRS;
 }
 
 function panelsOf(results: Results): Panel[] {

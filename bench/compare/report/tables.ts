@@ -88,6 +88,7 @@ export const TABLES: Record<string, (contests: Contests) => string> = {
       ...CALL_COLUMNS,
       "Longest call (ms)": highest("longest"),
       "Longest without a garbage collection (ms)": highest("longestOwn"),
+      "The same, in the median round": typical("longestOwn"),
     }),
   rules: ({ routes }) => byFigure("Rules", routes, CALL_COLUMNS),
   log: ({ memory, redis }) =>

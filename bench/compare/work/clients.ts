@@ -5,6 +5,12 @@ export const WINDOW_MS = 86_400_000;
 /** A prime, so that a pass still visits every key, but not in the order in which they were stored. */
 const STRIDE = 7919;
 
+/**
+ * "in order" repeats the order of the first pass, which is the best case for the CPU's caches.
+ * "new text" is scattered, and spells each key anew, as reading it from a request does.
+ */
+export type Visits = "scattered" | "in order" | "new text";
+
 /** Hands out keys in passes, and knows what each has left. */
 export class Clients {
   /** What the last key handed out should have left after its call. */
@@ -12,12 +18,13 @@ export class Clients {
 
   readonly #keys: readonly string[];
   readonly #stride: number;
+  readonly #spellsAnew: boolean;
   #index = 0;
   #leftInPass = 0;
 
-  /** `inOrder` repeats the order of the first pass, which is the best case for the CPU's caches. */
-  constructor(count: number, inOrder = false) {
-    this.#stride = inOrder ? 1 : STRIDE;
+  constructor(count: number, visits: Visits = "scattered") {
+    this.#stride = visits === "in order" ? 1 : STRIDE;
+    this.#spellsAnew = visits === "new text";
     this.#keys = Array.from({ length: count }, (_, index) => `user:${index}`);
   }
 
@@ -30,7 +37,7 @@ export class Clients {
     this.#leftInPass--;
     this.#index += this.remaining === LIMIT - 1 ? 1 : this.#stride;
     if (this.#index >= length) this.#index -= length;
-    return this.#keys[this.#index];
+    return this.#spellsAnew ? `user:${this.#index}` : this.#keys[this.#index];
   }
 }
 

@@ -22,6 +22,18 @@ function limiterFor({ keys, rules, algorithm }: MemorySettings): ReturnType<type
   return createLimiter({ rules: ruleNames(rules).map((name) => ({ name, ...quota })), store });
 }
 
+/** One `Date.now()` and one `Map.get`, and a count so that it can be checked like the others. */
+function floor(keys: number): Subject<number> {
+  const slots = new Map<string, number>();
+  const counts = new Int32Array(keys);
+  const add = (key: string): number => slots.set(key, slots.size).size - 1;
+  return {
+    isSync: true,
+    decide: (key) => (Date.now() > 0 ? ++counts[slots.get(key) ?? add(key)] : 0),
+    remainingOf: (count) => LIMIT - count,
+  };
+}
+
 // Each peer is loaded only in its own process, and called at the store, below its middleware.
 export const MEMORY_SUBJECTS: Record<string, (settings: MemorySettings) => Promise<Subject>> = {
   async "Headgate consume"(settings): Promise<Subject<Decision>> {
@@ -38,16 +50,11 @@ export const MEMORY_SUBJECTS: Record<string, (settings: MemorySettings) => Promi
     };
   },
 
-  /** One `Date.now()` and one `Map.get`, and a count so that it can be checked like the others. */
-  async floor({ keys }): Promise<Subject<number>> {
-    const slots = new Map<string, number>();
-    const counts = new Int32Array(keys);
-    const add = (key: string): number => slots.set(key, slots.size).size - 1;
-    return {
-      isSync: true,
-      decide: (key) => (Date.now() > 0 ? ++counts[slots.get(key) ?? add(key)] : 0),
-      remainingOf: (count) => LIMIT - count,
-    };
+  floor: async ({ keys }) => floor(keys),
+
+  async "floor, awaited"({ keys }): Promise<Subject<number>> {
+    const { decide, remainingOf } = floor(keys);
+    return { decide: (key) => Promise.resolve(decide(key)), remainingOf };
   },
 
   async "rate-limiter-flexible"({ rules }): Promise<Subject> {
