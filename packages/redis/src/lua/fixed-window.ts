@@ -1,7 +1,8 @@
 import type { LuaAlgorithm } from "./algorithm.js";
+import { CODE, isCalendar } from "./codes.js";
 
 export const fixedWindow: LuaAlgorithm = {
-  when: "code == 2 or code >= 6",
+  when: `code == ${CODE.fixedWindow} or ${isCalendar}`,
 
   advance: "",
 
@@ -17,6 +18,6 @@ export const fixedWindow: LuaAlgorithm = {
 };
 
 export function windowEnd(time: string): string {
-  return /* lua */ `(code < 6 and ${time} - ${time} % window + window
-    or calendarEnd(code == 6 and "month" or "year", ${time}))`;
+  return /* lua */ `(${isCalendar} and calendarEnd(code == ${CODE.month} and "month" or "year", ${time})
+    or ${time} - ${time} % window + window)`;
 }

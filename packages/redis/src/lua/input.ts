@@ -2,6 +2,7 @@
 import { SIGN_BIAS } from "../link/digits.js";
 import { calendar } from "./calendar.js";
 import { chargeLog } from "./charge-log.js";
+import { CODES_PER_WINDOW, isCalendar, isLog } from "./codes.js";
 
 export function readLong(name: string): string {
   return /* lua */ `do
@@ -21,7 +22,8 @@ export function readShorts(names: readonly string[], flag: string): string {
   ${flag}, cursor = ${flag} == 1, cursor + ${length}`;
 }
 
-const TERMS = "operation, isShadow, amount, series, limit, capacity, blockFor, code, window";
+const TERMS =
+  "operation, isShadow, amount, series, limit, capacity, blockFor, code, window, hasLog";
 
 /** Declares the terms and leaves the last in force, so that a lone set of them needs no table. */
 export const readTerms: string = /* lua */ `
@@ -34,10 +36,10 @@ for number = 1, inForce do
   ${readShorts(["itsOperation"], "itIsShadow")}
   operation, isShadow = itsOperation, itIsShadow
   ${["amount", "series", "limit", "capacity", "blockFor"].map(readLong).join("\n")}
-  code = series % 8
-  window = (series - code) / 8
+  code = series % ${CODES_PER_WINDOW}
+  window, hasLog = (series - code) / ${CODES_PER_WINDOW}, ${isLog("code")}
   -- Building functions takes time, so a call builds only those that it needs.
-  if code >= 6 then ${calendar} elseif code == 3 or code == 5 then ${chargeLog} end
+  if ${isCalendar} then ${calendar} elseif hasLog then ${chargeLog} end
   if allTerms then allTerms[number] = { ${TERMS} } end
 end
 `;

@@ -4,7 +4,7 @@ import { readItem, readLong } from "./input.js";
 import { load, RECORD, save, saveBlock, savePages } from "./records.js";
 
 /** The reply gets a charge's usage from before it is spent. Of a log, it gets only an outline. */
-const report = /* lua */ `
+const addToReply = /* lua */ `
 if log then
   local outline = Log.outline(log, capacity - amount, used, isWatched or not admitted)
   record = encode("${RECORD}Hc0", series, used, 0, at, expiresAt, 0, 0, #outline / 16, outline)
@@ -14,6 +14,8 @@ reply[replied] = block and block .. record or record
 `;
 
 /**
+ * Judges a charge, and spends it or starts its block.
+ *
  * Nearly every request passes, so each charge is spent as soon as it fits, and no usage has to be
  * kept for later. At a refusal, the request is undone and gone through again without spending.
  */
@@ -23,7 +25,7 @@ if admitted and (block or not fits) and not isShadow then
   for undone = changes, 2, -2 do values[undo[undone - 1]] = undo[undone] end
   admitted, cursor, replied, pagesToSave = false, requestAt, repliedBefore, nil
 else
-  ${report}
+  ${addToReply}
   if block or operation == ${OPERATION.peek} then -- Nothing changes.
   elseif not fits then
     if blockFor > 0 then ${saveBlock("blockFor", "counted + amount - capacity")} end

@@ -2,6 +2,7 @@
 // just one. A block is a record too. A log's record holds more, after its fixed part. All keys are
 // read before the first operation, and those that changed are written after the last.
 import { BLOCK_SERIES, RECORD_BYTES } from "../link/wire.js";
+import { CODES_PER_WINDOW, isLog } from "./codes.js";
 import { readShorts } from "./input.js";
 
 /** series, used, carry, at, expiresAt, since, keptUntil. */
@@ -27,7 +28,7 @@ function forEachRecord(body: string): string {
   local position = 1
   while value and position <= #value do
     local its, _, _, _, itExpiresAt, _, isKeptUntil, after = decode("${RECORD}", value, position)
-    if its % 8 == 3 or its % 8 == 5 then
+    if ${isLog(`its % ${CODES_PER_WINDOW}`)} then
       for _ = 1, 3 do after = after + 4 + decode("<I4", value, after) end
     end
     ${body}
@@ -56,7 +57,7 @@ if found ~= series then
     end`)}
   found, used, carry, at, expiresAt, since, keptUntil = decode("${RECORD}", record)
 end
-if code == 3 or code == 5 then
+if hasLog then
   local head, summary, tail = "", "", ""
   if runsAt then head, summary, tail = decode("${RUNS}", value, runsAt) end
   ${readShorts(["pagesKey"], "itIsWatched")}

@@ -19,7 +19,13 @@ local reply, replied = { encode("<dB", serverTime, 1), "" }, 1
 local now = testTime or serverTime
 `;
 
-/** The one script. */
+/**
+ * The one script. Its parts share these local variables:
+ *
+ * - the call: `now`, `testTime`, `input`, `cursor` and `reply`;
+ * - the item: `key`, `operation`, `amount` and the quota (`series`, `limit`, `capacity`, `window`);
+ * - its usage: the fields of core's `Usage`, by the same names.
+ */
 export const SCRIPT: string = [
   opening,
   readTerms,

@@ -1,10 +1,11 @@
 import type { LuaAlgorithm } from "./algorithm.js";
 import { divide } from "./arithmetic.js";
+import { CODE } from "./codes.js";
 import { fixedWindow, windowEnd } from "./fixed-window.js";
 
 export const slidingCounter: LuaAlgorithm = {
   ...fixedWindow,
-  when: "code == 4",
+  when: `code == ${CODE.slidingCounter}`,
 
   advance: `if now >= ${windowEnd("at")} then carry, used = used, 0 end`,
 

@@ -1,8 +1,9 @@
 import type { LuaAlgorithm } from "./algorithm.js";
+import { isLog } from "./codes.js";
 
 /** Serves concurrency too, which differs only in what it reports. */
 export const slidingLog: LuaAlgorithm = {
-  when: "code == 3 or code == 5",
+  when: isLog("code"),
 
   advance: "used = used - Log.dropThrough(log, now - window)",
 

@@ -1,13 +1,19 @@
 import type { LuaAlgorithm } from "./algorithm.js";
 import { divide } from "./arithmetic.js";
+import { CODE } from "./codes.js";
 
 /** Serves the leaky bucket too, which differs only in what it reports. */
 export const tokenBucket: LuaAlgorithm = {
-  when: "code <= 1",
+  when: `code == ${CODE.tokenBucket} or code == ${CODE.leakyBucket}`,
 
   advance: /* lua */ `
-    ${divide(["refilled", "rest"], "now - at", "limit", "carry", "window")}
-    if refilled >= used then used, carry = 0, 0 else used, carry = used - refilled, rest end`,
+    local elapsed = now - at
+    local carried = carry + elapsed * limit
+    if carried < window and used > 0 then carry = carried
+    else
+      ${divide(["refilled", "rest"], "elapsed", "limit", "carry", "window")}
+      if refilled >= used then used, carry = 0, 0 else used, carry = used - refilled, rest end
+    end`,
 
   used: "counted = used",
 
