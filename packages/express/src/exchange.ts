@@ -5,11 +5,13 @@ import { routePattern } from "./route-pattern.js";
 /** An address and a distance that no sensible proxy setting trusts. */
 const STRANGER = "203.0.113.1";
 const FAR_HOP = 32;
+/** Express swaps each request's prototype. Up to Node.js 22, no two then share a shape in V8. */
+const HAS_UNSHARED_SHAPES = Number.parseInt(process.versions.node, 10) <= 22;
 
 export class ExpressExchange<Ctx = undefined> extends NodeExchange<Request, Response, Ctx> {
   constructor(request: Request, response: Response, context?: Ctx) {
     super(request, response, request, response, context);
-    storeAsDictionary(request);
+    if (HAS_UNSHARED_SHAPES) storeAsDictionary(request);
   }
 
   override target(): string {
@@ -38,9 +40,8 @@ export class ExpressExchange<Ctx = undefined> extends NodeExchange<Request, Resp
 }
 
 /**
- * For speed alone. Express swaps each request's prototype, after which V8 shares no shape between
- * requests: a property added copies the whole shape, and one read misses every cache. Deleting a
- * property makes V8 keep the object as a dictionary, on which both are cheap.
+ * For speed alone. On a shape of its own, each property added copies that shape and each one read
+ * misses V8's caches. Deleting a property makes the object a dictionary, on which both are cheap.
  */
 function storeAsDictionary(request: Request): void {
   const { res } = request;
