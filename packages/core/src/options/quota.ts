@@ -36,8 +36,8 @@ const CALENDAR_LENGTHS: Record<CalendarUnit, number> = { month: 30 * DAY, year: 
 const DEFAULT_LEASE = "1m";
 const DEFAULT_QUEUE_MS = 30_000;
 
-// A series is `window * 8 + code`. The codes past the algorithms' own mark the calendar.
-const CODES_PER_WINDOW = 8;
+/** A series is the window times this, plus the code of an algorithm or of a calendar unit. */
+export const CODES_PER_WINDOW = 8;
 const CALENDAR_CODES: Record<CalendarUnit, number> = { month: 6, year: 7 };
 
 /** Checks the numbers of a rule, an override or a plan, and fills in their defaults. */
