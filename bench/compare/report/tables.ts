@@ -87,7 +87,7 @@ export const TABLES: Record<string, (contests: Contests) => string> = {
     byFigure("Only new keys", newKeys, {
       ...CALL_COLUMNS,
       "Longest call (ms)": highest("longest"),
-      "Longest without a garbage collection (ms)": highest("longestOwn"),
+      "Most CPU in a call with no garbage collection (ms)": highest("longestOwn"),
       "The same, in the median round": typical("longestOwn"),
     }),
   rules: ({ routes }) => byFigure("Rules", routes, CALL_COLUMNS),

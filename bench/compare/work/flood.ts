@@ -15,6 +15,8 @@ interface Settings {
   grows?: boolean;
 }
 
+const CALLS_PER_CPU_READING = 250;
+
 /** Fills a store, and then sends it only keys that it has never seen. */
 export async function prepare(name: string, settings: Settings): Promise<Round> {
   const { keys, calls, expires, grows } = settings;
@@ -48,13 +50,14 @@ async function timeEveryCall(subject: Subject, traffic: Traffic, calls: number):
   observer.observe({ entryTypes: ["gc"] });
 
   const starts = new Float64Array(calls + 1);
-  const before = process.cpuUsage();
+  const cpuTimes: number[] = [];
   for (let i = 0; i < calls; i++) {
+    if (i % CALLS_PER_CPU_READING === 0) cpuTimes.push(cpuMs());
     starts[i] = performance.now();
     expectFigure("remaining", subject.remainingOf(subject.decide(traffic.next())), LIMIT - 1);
   }
   starts[calls] = performance.now();
-  const { user, system } = process.cpuUsage(before);
+  cpuTimes.push(cpuMs());
   await sleep(10);
   observer.disconnect();
 
@@ -63,9 +66,17 @@ async function timeEveryCall(subject: Subject, traffic: Traffic, calls: number):
   let longestOwn = 0;
   times.forEach((time, i) => {
     longest = Math.max(longest, time);
-    if (time <= longestOwn) return;
-    if (!collections.some((at) => at >= starts[i] && at < starts[i + 1])) longestOwn = time;
+    // For the rest of the wall time, the machine was running something else.
+    const reading = Math.floor(i / CALLS_PER_CPU_READING);
+    const own = Math.min(time, cpuTimes[reading + 1] - cpuTimes[reading]);
+    if (own <= longestOwn) return;
+    if (!collections.some((at) => at >= starts[i] && at < starts[i + 1])) longestOwn = own;
   });
-  const ns = ((user + system) * 1000) / calls;
+  const ns = ((cpuTimes[cpuTimes.length - 1] - cpuTimes[0]) * 1e6) / calls;
   return { ns, p99: quantile(times, 0.99) * 1e6, longest, longestOwn };
+}
+
+function cpuMs(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
 }
