@@ -94,6 +94,14 @@ it("grants nothing early when Redis evicts a log's pages", async () => {
   expect((await limiter.peek("a")).remaining).toBe(1000);
 });
 
+it("deletes the pages that a pause has left behind, in few commands", async () => {
+  const { client, clock, limiter, pages } = await filledLog(5000);
+  clock.now = 14_900;
+  expect((await limiter.consume("a")).remaining).toBe(4899);
+  expect(await client.hlen(pages)).toBe(2 + 1);
+  expect(await client.info("commandstats")).toMatch(/cmdstat_hdel:calls=\d,/);
+});
+
 it("drops the pages from before a reset", async () => {
   const { client, limiter, fill, pages } = await filledLog(1000);
   const before = await client.hlen(pages);

@@ -25,7 +25,14 @@ export interface Sighting {
   trustedUntil: number;
   /** Whether a request has gone to Redis to bring this up to date. */
   isRefreshing: boolean;
+  lastReplay: Replay | undefined;
 }
+
+/** The figures that a sighting gave at one millisecond. */
+export type Replay = Pick<
+  Charge,
+  "rule" | "at" | "refusal" | "remaining" | "resetMs" | "retryAfterMs"
+>;
 
 /**
  * The usage of keys that took part in a refused call. Keys that were refused themselves have room
@@ -77,6 +84,7 @@ export class KnownUsage {
       watchedUntil,
       trustedUntil: askedAt + Math.min(TRUST_FOR, wasRefused ? charge.retryAfterMs : Infinity),
       isRefreshing: false,
+      lastReplay: undefined,
     });
   }
 
@@ -122,6 +130,7 @@ export class KnownUsage {
       watchedUntil: now,
       trustedUntil: -Infinity,
       isRefreshing: false,
+      lastReplay: undefined,
     };
   }
 

@@ -31,11 +31,25 @@ function replay(charge: Charge, sighting: Sighting, now: number): boolean {
   const isCurrent = now >= sighting.askedAt && now < sighting.trustedUntil;
   if (!isCurrent || !isSameQuestion(charge, sighting)) return false;
   const time = Math.floor(now + sighting.clockOffset);
+  const last = sighting.lastReplay;
+  // A flood asks many times in a millisecond, and gets the same answer.
+  if (last?.at !== time || last.rule !== charge.rule) return workOut(charge, sighting, time);
+  charge.at = time;
+  charge.refusal = last.refusal;
+  charge.remaining = last.remaining;
+  charge.resetMs = last.resetMs;
+  charge.retryAfterMs = last.retryAfterMs;
+  return true;
+}
+
+function workOut(charge: Charge, sighting: Sighting, time: number): boolean {
   const usage = copyOf(sighting.usage);
   accounting.judge(charge, usage, time);
   const isNews = charge.refusal !== undefined && !sighting.wasRefused;
   if (isNews || accounting.startBlock(charge, usage, time)) return false;
   accounting.report(charge, usage, time);
+  const { rule, at, refusal, remaining, resetMs, retryAfterMs } = charge;
+  sighting.lastReplay = { rule, at, refusal, remaining, resetMs, retryAfterMs };
   return true;
 }
 

@@ -89,7 +89,7 @@ if not Log then
     if log.head == "" and log.summary ~= "" then
       local index = indexOf(log)
       local kept, ofPages = cut(index, time)
-      for position = 1, #index - #kept, WIDTH do store(log, index:sub(position, position + 7), "") end
+      log.dropped = index:sub(1, #index - #kept)
       setIndex(log, kept, -ofPages)
       log.head, more = cut(kept == "" and "" or takePage(log, 1), time)
       dropped = dropped + ofPages + more
@@ -145,6 +145,12 @@ if not Log then
   function Log.savePages(log, lifetime)
     -- Pages that no summary speaks of are left over from before a reset.
     if not log.hadPages then redis.call("UNLINK", log.key) end
+    -- After a pause, hundreds of pages can have left at once. Each command deletes 32 of them.
+    for first = 1, log.dropped and #log.dropped or 0, PAGE do
+      local names = log.dropped:sub(first, first + PAGE - 1)
+      local format = ("c8xxxxxxxx"):rep(#names / WIDTH)
+      redis.call("HDEL", log.key, unpack({ decode(format, names) }, 1, #names / WIDTH))
+    end
     for name, run in pairs(log.changed) do
       if run == "" then redis.call("HDEL", log.key, name) else redis.call("HSET", log.key, name, run) end
     end
