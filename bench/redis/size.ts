@@ -58,8 +58,10 @@ async function printCpu(name: string, count: number, inFlight: number, step: Ste
     await repeat(count, inFlight, step);
     costs.push(((await info("cpu", "used_cpu_sys", "used_cpu_user")) - before) * (1e6 / count));
   }
-  const slow = (await client.slowlog("GET", 10_000)) as number[][];
-  const longest = Math.max(200, ...slow.map((entry) => entry[2])) / 1000;
+  const slow = (await client.slowlog("GET", 10_000)) as [number, number, number, string[]][];
+  // Emptying a long slow log is itself a slow command.
+  const scripts = slow.filter(([, , , [command]]) => command.startsWith("eval"));
+  const longest = Math.max(200, ...scripts.map(([, , micros]) => micros)) / 1000;
   const latencies = await client.info("latencystats");
   const p99 = Number(latencies.match(/evalsha:.*?p99=([\d.]+)/)?.[1]) / 1000;
   const median = costs.sort((a, b) => a - b)[ROUNDS >> 1];

@@ -34,7 +34,7 @@ describe("format version 1", () => {
     expect(await client.keys("*")).toEqual([name]);
     const value = (await client.getBuffer(name)) as Buffer;
     expect([...new Float64Array(Uint8Array.from(value).buffer)]).toEqual([
-      80_000, 3, 0, 5000, 8000, 5000, 9000,
+      160_000, 3, 0, 5000, 8000, 5000, 9000,
     ]);
   });
 
@@ -54,13 +54,13 @@ describe("format version 1", () => {
     expect(await client.getBuffer(`${stem}:api`)).toEqual(
       Buffer.concat([
         doubles(-1, 0, 0, 0, 60_033, 0, 61_033),
-        doubles(80_003, 66, 0, 33, 10_033, 1, 11_001),
+        doubles(160_003, 66, 0, 33, 10_033, 1, 11_001),
         ...[doubles(), doubles(32, 64, 16), doubles(33, 2)].flatMap(withLength),
       ]),
     );
     const page = Array.from({ length: 32 }, (_, index) => [index + 1, 2]).flat();
-    expect(await client.hgetBuffer(`${stem}80003:api`, "index")).toEqual(doubles(32, 64));
-    expect(await client.hgetBuffer(`${stem}80003:api`, doubles(32))).toEqual(doubles(...page));
+    expect(await client.hgetBuffer(`${stem}160003:api`, "index")).toEqual(doubles(32, 64));
+    expect(await client.hgetBuffer(`${stem}160003:api`, doubles(32))).toEqual(doubles(...page));
   });
 
   it("keeps apart keys that UTF-8 would merge", async () => {

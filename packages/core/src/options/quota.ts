@@ -37,7 +37,7 @@ const DEFAULT_LEASE = "1m";
 const DEFAULT_QUEUE_MS = 30_000;
 
 /** A series is the window times this, plus the code of an algorithm or of a calendar unit. */
-export const CODES_PER_WINDOW = 8;
+export const CODES_PER_WINDOW = 16;
 const CALENDAR_CODES: Record<CalendarUnit, number> = { month: 6, year: 7 };
 
 /** Checks the numbers of a rule, an override or a plan, and fills in their defaults. */

@@ -1,6 +1,4 @@
-// A series is its window times the number of codes, plus the code of its algorithm or calendar unit.
-export const CODES_PER_WINDOW = 8;
-
+/** What is left of a series after dividing it by core's `CODES_PER_WINDOW`. */
 export const CODE = {
   tokenBucket: 0,
   leakyBucket: 1,

@@ -1,8 +1,9 @@
 // Reads what `Input` has written, and moves the cursor past it.
+import { CODES_PER_WINDOW } from "@headgate/core/internal";
 import { SIGN_BIAS } from "../link/digits.js";
 import { calendar } from "./calendar.js";
 import { chargeLog } from "./charge-log.js";
-import { CODES_PER_WINDOW, isCalendar, isLog } from "./codes.js";
+import { isCalendar, isLog } from "./codes.js";
 
 export function readLong(name: string): string {
   return /* lua */ `do

@@ -1,8 +1,9 @@
 // Format version 1. A key's value is a row of records, one for each series in use and nearly always
 // just one. A block is a record too. A log's record holds more, after its fixed part. All keys are
 // read before the first operation, and those that changed are written after the last.
+import { CODES_PER_WINDOW } from "@headgate/core/internal";
 import { BLOCK_SERIES, RECORD_BYTES } from "../link/wire.js";
-import { CODES_PER_WINDOW, isLog } from "./codes.js";
+import { isLog } from "./codes.js";
 import { readShorts } from "./input.js";
 
 /** series, used, carry, at, expiresAt, since, keptUntil. */
