@@ -59,12 +59,53 @@ export class MemoryStore implements Store {
     return this.#slots.evictions;
   }
 
+  // Long on purpose: V8 inlines nothing this long, which leaves it room to inline the callers.
   consume(charges: readonly Charge[]): void {
-    this.#decide(charges, true);
+    const cursors = this.#cursors;
+    // One charge is the usual case, and the loops below would cost it a tenth of its time.
+    if (charges.length === 1) {
+      const charge = charges[0];
+      const cursor = this.#cursorOn(charge);
+      // Read after the load, while the row is on its way from main memory.
+      const now = this.#now();
+      judge(charge, cursor.usage, now);
+      if (charge.refusal !== undefined) this.#refuse(charge, cursor, now);
+      else if (spend(charge, cursor.usage, now)) cursor.save(charge, now);
+      report(charge, cursor.usage, now);
+      return;
+    }
+
+    while (cursors.length < charges.length) cursors.push(new Cursor(this.#slots, this.#tables));
+    const now = this.#now();
+    let admitted = true;
+    let key = "";
+    let keyHash = 0;
+    for (let i = 0; i < charges.length; i++) {
+      // A request's rules often share their key.
+      if (i === 0 || charges[i].key !== charges[i - 1].key) {
+        key = storedKey(charges[i].key);
+        keyHash = this.#slots.hashOf(key);
+      }
+      cursors[i].load(charges[i], key, keyHash);
+      judge(charges[i], cursors[i].usage, now);
+      if (stopsCall(charges[i])) admitted = false;
+    }
+    for (let i = 0; i < charges.length; i++) {
+      const charge = charges[i];
+      const cursor = cursors[i];
+      if (charge.refusal !== undefined) this.#refuse(charge, cursor, now);
+      else if (admitted && spend(charge, cursor.usage, now)) cursor.save(charge, now);
+      report(charge, cursor.usage, now);
+    }
   }
 
   peek(charges: readonly Charge[]): void {
-    this.#decide(charges, false);
+    const now = this.#now();
+    for (const charge of charges) {
+      const { usage } = this.#cursorOn(charge);
+      judge(charge, usage, now);
+      report(charge, usage, now);
+    }
   }
 
   correct(corrections: readonly Correction[]): void {
@@ -97,46 +138,8 @@ export class MemoryStore implements Store {
     this.#saveBlock(rule, key, now + duration, now);
   }
 
-  // Long on purpose: V8 inlines nothing this long, which leaves it room to inline the callers.
-  #decide(charges: readonly Charge[], isForReal: boolean): void {
-    const cursors = this.#cursors;
-    while (cursors.length < charges.length) cursors.push(new Cursor(this.#slots, this.#tables));
-    let key = "";
-    let keyHash = 0;
-    for (let i = 0; i < charges.length; i++) {
-      // A request's rules often share their key.
-      if (i === 0 || charges[i].key !== charges[i - 1].key) {
-        key = storedKey(charges[i].key);
-        keyHash = this.#slots.hashOf(key);
-      }
-      cursors[i].load(charges[i], key, keyHash);
-    }
-
-    // Read only now, while the rows are on their way from main memory.
-    const now = this.#now();
-    let admitted = isForReal;
-    for (let i = 0; i < charges.length; i++) {
-      judge(charges[i], cursors[i].usage, now);
-      if (stopsCall(charges[i])) admitted = false;
-    }
-
-    for (let i = 0; i < charges.length; i++) {
-      const charge = charges[i];
-      const { usage } = cursors[i];
-      if (charge.refusal === undefined) {
-        if (admitted && spend(charge, usage, now)) cursors[i].save(charge, now);
-      } else if (isForReal) {
-        cursors[i].markRefused();
-        if (startBlock(charge, usage, now)) {
-          this.#saveBlock(charge.rule.name, charge.key, usage.blockedUntil, now);
-        }
-      }
-      report(charge, usage, now);
-    }
-  }
-
   #cursorOn(charge: Charge): Cursor {
-    const [cursor] = this.#cursors;
+    const cursor = this.#cursors[0];
     const key = storedKey(charge.key);
     cursor.load(charge, key, this.#slots.hashOf(key));
     return cursor;
@@ -144,6 +147,13 @@ export class MemoryStore implements Store {
 
   #now(): number {
     return this.#clock === undefined ? Date.now() : readClock(this.#clock);
+  }
+
+  #refuse(charge: Charge, cursor: Cursor, now: number): void {
+    cursor.markRefused();
+    if (startBlock(charge, cursor.usage, now)) {
+      this.#saveBlock(charge.rule.name, charge.key, cursor.usage.blockedUntil, now);
+    }
   }
 
   /** A block is a row of its own, which expires when the block ends. */
