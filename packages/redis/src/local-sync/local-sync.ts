@@ -47,16 +47,7 @@ export class LocalSyncStore implements Store {
   }
 
   consume(charges: readonly Charge[]): MaybePromise<void> {
-    const now = this.#performance.now();
-    const accounts = new Array<Account | undefined>(charges.length);
-    let leases: Promise<void>[] | undefined;
-    for (let i = 0; i < charges.length; i++) {
-      accounts[i] = this.#accounts.for(charges[i]);
-      const lease = accounts[i]?.expect(charges[i], now);
-      if (lease !== undefined) leases = [...(leases ?? []), lease];
-    }
-    if (leases === undefined) return this.#decide(charges, accounts, now);
-    return this.#decideAfter(leases, charges, accounts);
+    return charges.length === 1 ? this.#consumeOne(charges) : this.#consumeAll(charges);
   }
 
   peek(charges: readonly Charge[]): MaybePromise<void> {
@@ -91,6 +82,28 @@ export class LocalSyncStore implements Store {
   /** Hands back every lease. Later calls go straight to the wrapped store, which stays open. */
   close(): Promise<void> {
     return this.#accounts.close();
+  }
+
+  /** A lone charge has no others to agree with, and so needs no lists. */
+  #consumeOne(charges: readonly Charge[]): MaybePromise<void> {
+    const charge = charges[0];
+    const account = this.#accounts.for(charge);
+    if (account === undefined) return this.#store.consume(charges);
+    const now = this.#performance.now();
+    const lease = account.expect(charge, now);
+    if (lease !== undefined) return this.#decideAfter([lease], charges, [account]);
+    if (!account.judge(charge, now)) return this.#store.consume(charges);
+    if (charge.refusal === undefined) account.spend(charge);
+  }
+
+  #consumeAll(charges: readonly Charge[]): MaybePromise<void> {
+    const now = this.#performance.now();
+    const accounts = charges.map((charge) => this.#accounts.for(charge));
+    const leases = charges
+      .map((charge, i) => accounts[i]?.expect(charge, now))
+      .filter((lease) => lease !== undefined);
+    if (leases.length === 0) return this.#decide(charges, accounts, now);
+    return this.#decideAfter(leases, charges, accounts);
   }
 
   async #decideAfter(
