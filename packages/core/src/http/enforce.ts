@@ -1,4 +1,4 @@
-import { type Decision, decide } from "../limiter/decision.js";
+import { decide } from "../limiter/decision.js";
 import { announce } from "../limiter/observer.js";
 import { stopsCall } from "../store/charge.js";
 import { andThen, isPromise, type MaybePromise } from "../support/maybe-promise.js";
@@ -60,7 +60,7 @@ function planFurther(
 }
 
 function consume(
-  { settings, ruling: { degradation } }: RuleSet,
+  { settings, hasCountedBlocks, ruling: { degradation } }: RuleSet,
   exchange: AnyExchange,
   visit: Visit,
   charges: readonly HttpCharge[],
@@ -69,10 +69,8 @@ function consume(
   const decided = degradation?.utilization
     ? degradation.utilization.consume(settings.store, charges)
     : settings.store.consume(charges);
-  const done = isPromise(decided)
-    ? andThen(decided, () => startBlocks(charges))
-    : startBlocks(charges);
-  if (done === undefined) return answer(exchange, visit, charges, settings, degradation);
+  const done = hasCountedBlocks ? andThen(decided, () => startBlocks(charges)) : decided;
+  if (!isPromise(done)) return answer(exchange, visit, charges, settings, degradation);
   return andThen(done, () => answer(exchange, visit, charges, settings, degradation));
 }
 
@@ -90,34 +88,37 @@ export function answer(
   settings: Settings,
   degradation: Degradation | undefined,
 ): MaybePromise<Outcome> {
+  let isRefused = false;
+  let needsFollowUp = false;
+  let delayMs = 0;
+  // One loop: between socket reads the caches are cold, and each further function costs a miss.
+  for (const charge of charges) {
+    isRefused ||= stopsCall(charge);
+    needsFollowUp ||= charge.spent && charge.rule.provisional;
+    if (charge.delayMs > delayMs && !charge.rule.shadow) delayMs = charge.delayMs;
+  }
+
   const earlier = visit.charges;
-  const isRefused = charges.some(stopsCall);
   if (isRefused) cancel(earlier);
   visit.charges = earlier.length === 0 ? charges : [...earlier, ...charges];
   writeQuotaHeaders(exchange, visit.charges);
   publish(exchange, visit);
+  if (settings.options.onDecision !== undefined) observe(exchange, charges, settings, degradation);
 
-  const { onDecision } = settings.options;
-  if (onDecision !== undefined) {
-    const observed = decide(charges, true);
-    if (degradation?.utilization) observed.degradation = degradation.utilization.state();
-    const tell = (decision: Decision): unknown =>
-      onDecision(decision, exchange.request, exchange.context);
-    announce(tell, observed, charges, settings.warnings);
-  }
   if (isRefused) return refuse(exchange, charges, degradation?.fallbacksFor(exchange));
-
-  if (charges.some(needsFollowUp)) followUp(exchange, charges, settings);
-  const delayMs = charges.reduce(longerDelay, 0);
+  if (needsFollowUp) followUp(exchange, charges, settings);
   return delayMs === 0 ? PASS : waitInQueue(exchange, delayMs);
 }
 
-function needsFollowUp(charge: HttpCharge): boolean {
-  return charge.spent && charge.rule.provisional;
-}
-
-function longerDelay(delayMs: number, charge: HttpCharge): number {
-  return charge.rule.shadow ? delayMs : Math.max(delayMs, charge.delayMs);
+function observe(
+  { request, context }: AnyExchange,
+  charges: readonly HttpCharge[],
+  { options: { onDecision }, warnings }: Settings,
+  degradation: Degradation | undefined,
+): void {
+  const observed = decide(charges, true);
+  if (degradation?.utilization) observed.degradation = degradation.utilization.state();
+  announce((decision) => onDecision?.(decision, request, context), observed, charges, warnings);
 }
 
 /** A waiter that hangs up never reaches the handler. Its turn stays taken. */

@@ -16,6 +16,8 @@ export interface Candidate {
 
 /** Rules that have the same settings, and so are decided in one store call. */
 export class RuleSet {
+  /** Whether any has both `count` and `blockFor`. */
+  readonly hasCountedBlocks: boolean;
   readonly #everywhere: readonly Candidate[];
   readonly #match: ((exchange: AnyExchange) => Candidate[]) | undefined;
 
@@ -31,6 +33,7 @@ export class RuleSet {
     const routed = candidates.filter(
       (each): each is Candidate & { pattern: Pattern } => !!each.pattern,
     );
+    this.hasCountedBlocks = rules.some((rule) => rule.blockOnceCounted > 0);
     this.#everywhere = candidates.filter((each) => each.pattern === undefined);
     this.#match = routed.length === 0 ? undefined : lenientMatcher(routed);
   }
