@@ -68,10 +68,12 @@ export class Limiter {
   consume(key: PerRule<Key>, options?: ConsumeOptions): Promise<Decision> {
     // Not async, which would wrap a store's promise in another.
     try {
-      if (this.#loneRule === undefined) return Promise.resolve(this.#consume(key, options));
-      const decision = this.consumeSync(key, options);
+      const decision = this.#loneRule
+        ? this.consumeSync(key, options)
+        : this.#consume(key, options);
+      if (decision instanceof Promise) return decision;
       // Reading a field shows V8 the object's shape, which spares the promise a search for `then`.
-      void decision.allowed;
+      void (decision as Decision).allowed;
       return Promise.resolve(decision);
     } catch (error) {
       return Promise.reject(error);
