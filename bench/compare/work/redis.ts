@@ -7,8 +7,10 @@ import { type Load, measureOnRedis } from "./redis-calls.js";
 import { REDIS_SUBJECTS, REFUSED } from "./redis-subjects.js";
 
 interface Settings extends Load {
-  /** 10,000 clients within their limit; one far over it; or one far under a very large limit. */
+  /** Many clients within their limit; one far over it; or one far under a very large limit. */
   traffic: "spread" | "refused" | "busy";
+  /** For "spread". With more clients than a run has calls, each comes only once. */
+  clients?: number;
   rules?: number;
   autoPipelining?: boolean;
 }
@@ -16,12 +18,12 @@ interface Settings extends Load {
 const LIMITS = { spread: LIMIT, refused: 10, busy: 1e9 };
 
 export async function prepare(name: string, settings: Settings): Promise<Round> {
-  const { traffic, rules = 1, autoPipelining = false } = settings;
+  const { traffic, clients = 10_000, rules = 1, autoPipelining = false } = settings;
   const client = new Redis(settings.redisUrl, { enableAutoPipelining: autoPipelining });
   await client.ping();
   const names = ruleNames(rules).map((rule) => `${rule}-${process.pid}`);
   const subject = await REDIS_SUBJECTS[name]({ client, names, limit: LIMITS[traffic] });
-  if (traffic === "spread") return measureOnRedis(subject, new Clients(10_000), settings);
+  if (traffic === "spread") return measureOnRedis(subject, new Clients(clients), settings);
 
   const next = (): string => "user:1";
   if (traffic === "refused") {
