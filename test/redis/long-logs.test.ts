@@ -109,3 +109,26 @@ it("drops the pages from before a reset", async () => {
   expect((await fill()).at(-1)).toMatchObject({ allowed: true, remaining: 0 });
   expect(await client.hlen(pages)).toBe(before);
 });
+
+it("keeps pages for as long as the record counts them, after their newest slots are freed", async () => {
+  const client = clientForTest((await serverForTest()).url);
+  let now = 0;
+  const { limiter } = limiterForTest(
+    { client, clock: () => now },
+    { name: "api", algorithm: "concurrency", limit: 100, window: "1h" },
+  );
+  const taken: Decision[] = [];
+  for (let i = 0; i < 65; i++) {
+    now = i < 50 ? i : 1_800_000 + i;
+    taken.push(await limiter.consume("a"));
+  }
+  for (const decision of taken.slice(50).reverse()) await limiter.release(decision);
+  const [pages] = await client.keys("*}[0-9]*");
+  // Under a test's clock, Redis keeps every key a day longer than it otherwise would.
+  const pagesExpireAt = now + (await client.pttl(pages)) - 86_400_000;
+  await limiter.consume("a");
+
+  now = 4_000_000;
+  if (pagesExpireAt <= now) await client.del(pages);
+  expect((await limiter.peek("a")).remaining).toBe(99);
+});

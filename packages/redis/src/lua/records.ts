@@ -81,7 +81,8 @@ export const save: string = /* lua */ `do
       .. encode("<I4", #log.tail) .. log.tail
     if log.changed then
       pagesToSave = pagesToSave or {}
-      pagesToSave[log] = ${lifetime("keptUntil")}
+      -- Not keptUntil: after refunds, a page's name can be later than every charge that is left.
+      pagesToSave[log] = ${lifetime("at + window + slack")}
     end
   end
   values[key] = others == "" and saved or saved .. others
