@@ -91,12 +91,11 @@ describe.each(WAYS)("with %s", (_, connect) => {
     expect(await command(server, "INFO", "commandstats")).not.toContain("cmdstat_eval");
   });
 
-  it("uses its database once Redis lets it", async () => {
+  it("uses its database once Redis lets it, on the same connection", async () => {
     const server = await serverForTest({ config: ["user default on nopass ~* +@all -select"] });
     const { limiter } = limiterForTest({ ...connect(`${server.url}/7`), timeout: "1s" }, daily(5));
     expect((await limiter.consume("a")).storeDown).toBe(true);
     await command(server, "ACL", "SETUSER", "default", "+select");
-    await command(server, "CLIENT", "KILL", "TYPE", "normal");
     await untilUp(limiter);
     await limiter.consume("a");
     expect((await command(server, "INFO", "keyspace")).match(/db\d+/g)).toEqual(["db7"]);

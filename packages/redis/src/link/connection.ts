@@ -23,21 +23,22 @@ export class Connection {
   readonly #onReady: () => void;
   #lastError: string | undefined;
   /** When Redis refuses the client's database, ioredis goes on in database 0. */
-  #isInWrongDatabase = false;
+  #refusedDatabase: string | undefined;
+  #isSelecting = false;
 
   constructor(client: RedisClient, onReady: () => void) {
     this.#client = client;
     this.#onReady = onReady;
     this.isCluster = client.isCluster;
     this.#allowListeners(1);
-    client.on("connecting", this.#noteConnecting);
+    client.on("connecting", this.#forgetRefusal);
     client.on("ready", this.#noteReady);
     client.on("error", this.#noteError);
   }
 
   /** Anything sent before this would wait in the client's own queue, and be replayed from it. */
   get isReady(): boolean {
-    return this.#client.status === "ready" && !this.#isInWrongDatabase;
+    return this.#client.status === "ready" && this.#refusedDatabase === undefined;
   }
 
   get hasEnded(): boolean {
@@ -69,6 +70,20 @@ export class Connection {
     if (this.isCluster && this.isReady) (this.#client as Cluster).refreshSlotsCache();
   }
 
+  /** A refusal can pass, as one by a busy server does, but ioredis asks only when it connects. */
+  retryDatabase(): void {
+    const database = this.#refusedDatabase;
+    if (database === undefined || this.#isSelecting || this.#client.status !== "ready") return;
+    this.#isSelecting = true;
+    this.#client.select(database).then(
+      () => {
+        this.#forgetRefusal();
+        this.#noteReady();
+      },
+      () => (this.#isSelecting = false),
+    );
+  }
+
   /** Redis forgets its scripts now and then, and says so: see `lacksScript`. */
   runScript(
     keys: readonly string[],
@@ -81,7 +96,7 @@ export class Connection {
   }
 
   detach(): void {
-    this.#client.off("connecting", this.#noteConnecting);
+    this.#client.off("connecting", this.#forgetRefusal);
     this.#client.off("ready", this.#noteReady);
     this.#client.off("error", this.#noteError);
     this.#allowListeners(-1);
@@ -93,19 +108,20 @@ export class Connection {
     if (most > 0) this.#client.setMaxListeners(most + more);
   }
 
-  readonly #noteConnecting = (): void => {
-    this.#isInWrongDatabase = false;
+  readonly #forgetRefusal = (): void => {
+    this.#refusedDatabase = undefined;
+    this.#isSelecting = false;
   };
 
   readonly #noteReady = (): void => {
-    if (this.#isInWrongDatabase) return;
+    if (this.#refusedDatabase !== undefined) return;
     this.#lastError = undefined;
     this.generation++;
     this.#onReady();
   };
 
   readonly #noteError = (error: unknown): void => {
-    if (refusedDatabase(error) !== undefined) this.#isInWrongDatabase = true;
+    this.#refusedDatabase ??= refusedDatabase(error);
     // A refused password is followed by vaguer errors, as the connection is torn down.
     if (this.#lastError !== PASSWORD_REFUSED) this.#lastError = describeError(error);
   };

@@ -131,6 +131,7 @@ export class Link {
     const { generation, isReady } = this.#connection;
     if (this.#shardOf(key) !== shard) return true;
     this.#connection.refreshShards();
+    this.#connection.retryDatabase();
     if (!isReady || this.#probing.get(shard) === generation) return false;
 
     let hasAnswered = false;
