@@ -3,12 +3,14 @@ import { type AddressInfo, connect, createServer } from "node:net";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { HOST } from "../support/redis-server.js";
 import {
+  atOnce,
   clientForTest,
   daily,
   inTurn,
   limiterForTest,
   scriptRuns,
   serverForTest,
+  untilUp,
   VERSIONS,
 } from "./harness.js";
 
@@ -42,5 +44,20 @@ describe.each(VERSIONS)("a command that %s resends", (_, Client) => {
     await limiter.refund(first);
     expect(await scriptRuns(client)).toBe(5 + 2);
     expect(await limiter.peek("a")).toMatchObject({ remaining: 6, storeDown: false });
+  });
+
+  it("is not followed by the script's source once nobody waits for it", async () => {
+    const server = await serverForTest();
+    const client = clientForTest(server.url, {}, Client);
+    const { limiter } = limiterForTest({ client, timeout: "1s" }, daily(10));
+    await untilUp(limiter);
+    server.freeze();
+    await atOnce(limiter, "a", 32 * 50);
+    await server.kill();
+    await server.start();
+    await untilUp(limiter);
+    const stats = await client.info("commandstats");
+    expect(stats).toMatch(/cmdstat_evalsha:.*failed_calls=5\d/);
+    expect(stats).toMatch(/cmdstat_eval:calls=\d,/);
   });
 });

@@ -66,6 +66,7 @@ export class Sender {
       if (reply.receivedAt - firstSentAt < RESEND_FOR)
         return this.#run(call, reply.receivedAt, firstSentAt);
     } catch (error) {
+      if (call.isDone) return;
       if (lacksScript(error) && !sendsSource) return this.#run(call, sentAt, firstSentAt, true);
       this.#fail(call, describeError(error));
     }
