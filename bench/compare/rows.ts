@@ -147,5 +147,5 @@ export const ROWS: Record<string, Row> = {
   express: overHttp("express", 1),
   koa: overHttp("koa", 2),
   fastify: overHttp("fastify", 2),
-  nestjs: overHttp("nestjs", 1),
+  nestjs: overHttp("nestjs", 2),
 };
