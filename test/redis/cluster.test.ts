@@ -99,14 +99,17 @@ describe.each([
   );
 
   it.each([
-    ["lifts a block that another process began over an undone charge", 2, true],
-    ["keeps such a block if its request was too large anyway", 3, false],
-    ["keeps a block that was ordered meanwhile", "ordered", false],
-  ] as const)("%s", async (_, cost, isLifted) => {
-    const rules = [daily(2), site(1)].map((rule) => ({ ...rule, blockFor: "1h" }));
+    ["lifts a block that another process began over an undone charge", 2, true, 0],
+    ["lifts such a block when the charge's window has ended meanwhile", 2, true, 1000],
+    ["keeps such a block if its request was too large anyway", 3, false, 0],
+    ["keeps a block that was ordered meanwhile", "ordered", false, 0],
+  ] as const)("%s", async (_, cost, isLifted, daysToUndo) => {
+    const rules = [daily(2), site(1)].map((rule) => ({ ...rule, blockFor: "10y" }));
     const client = connect();
-    const { limiter } = limiterForTest({ client }, { rules });
-    const other = limiterForTest({ client: connect() }, { rules }).limiter;
+    let calls = 0;
+    const clock = () => (calls < 4 ? 0 : daysToUndo * 86_400_000);
+    const { limiter } = limiterForTest({ client, clock }, { rules });
+    const other = limiterForTest({ client: connect(), clock: () => 0 }, { rules }).limiter;
     const blockA = async () => {
       if (cost === "ordered") await other.block({ api: "A" }, "1h");
       else await other.consume({ api: "A" }, { cost });
@@ -118,7 +121,6 @@ describe.each([
       5: blockA,
     };
     const send = Reflect.get(client, "evalshaBuffer").bind(client);
-    let calls = 0;
     let interlude: Promise<unknown> | undefined;
     Reflect.set(client, "evalshaBuffer", async (...args: unknown[]) => {
       interlude = before[++calls]?.() ?? interlude;
@@ -126,11 +128,10 @@ describe.each([
       return send(...args);
     });
     expect(await limiter.consume({ api: "A", site: "all" })).toMatchObject({
-      rule: "site",
-      allowed: false,
+      rules: [{ allowed: isLifted }, { rule: "site", allowed: false }],
       storeDown: false,
     });
-    expect((await other.peek({ api: "A" })).allowed).toBe(isLifted);
+    expect((await limiter.peek({ api: "A" })).allowed).toBe(isLifted);
   });
 
   it("refuses a known offender across slots without a call", async () => {

@@ -44,8 +44,9 @@ end
 `;
 
 /**
- * A charge is never spent under a block, so this one began with the undone charge in its count. It
- * ends if the request that began it would have fitted otherwise.
+ * A charge is never spent under a block, so this one began after the undone charge. It ends if the
+ * request that began it would have fitted without that charge, even one whose window is over by now:
+ * a key that really is over its limit is blocked again by its next request.
  */
 const reviewBlock = /* lua */ `
 local _, excess, _, _, endsAt = decode("${RECORD}", block)
@@ -66,7 +67,7 @@ if not firstRunAt then
     hasChanged = true
   end
   if hasChanged then ${save} end
-  if hasChanged and block and operation == ${OPERATION.undo} then ${reviewBlock} end
+  if block and operation == ${OPERATION.undo} then ${reviewBlock} end
   ${savePages}
 end
 if operation == ${OPERATION.renew} then
