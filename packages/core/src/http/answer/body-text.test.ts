@@ -32,3 +32,9 @@ it("follows a body that has changed since it was last written", () => {
   error.message = "Changed.";
   expect(textOf(error)).toContain("Changed.");
 });
+
+it("shows no client what was added to another's refusal", () => {
+  const error = { ...FIRST, rule: "tagged" };
+  bodyText({ action: "refuse", body: { error: { ...error, user: "ann" }, trace: "ann's" } });
+  expect(textOf(error)).toBe(JSON.stringify({ error }));
+});

@@ -6,12 +6,15 @@ type Details = RefusalBody["error"];
 // second at a time. So the last one is kept.
 let last: { readonly details: Details; readonly text: string } | undefined;
 
-/** `JSON.stringify(outcome.body)`. */
+/** The body as JSON. */
 export function bodyText(outcome: Extract<Outcome, { body: unknown }>): string {
   if (outcome.action === "fallback") return JSON.stringify(outcome.body);
-  const { body } = outcome;
-  if (last === undefined || !readAlike(last.details, body.error)) {
-    last = { details: { ...body.error }, text: JSON.stringify(body) };
+  const { error } = outcome.body;
+  if (last === undefined || !readAlike(last.details, error)) {
+    // Other clients get this text too, so it holds nothing but what `readAlike` compares.
+    const { code, message, limit, reset, retryAfter, rule } = error;
+    const details = { code, message, limit, reset, retryAfter, rule };
+    last = { details, text: JSON.stringify({ error: details }) };
   }
   return last.text;
 }

@@ -38,7 +38,8 @@ function isShown({ rule, quota, refusal }: HttpCharge): boolean {
 
 function writersOf(charges: readonly HttpCharge[]): readonly HeaderWriter[] {
   const { settings } = charges[0].rule;
-  if (charges.length === 1 || charges.every(({ rule }) => rule.settings === settings))
+  if (charges.length === 1 || charges.every(({ rule }) => rule.settings === settings)) {
     return settings.headerWriters;
+  }
   return [...new Set(charges.flatMap(({ rule }) => rule.settings.headerWriters))];
 }
