@@ -7,6 +7,7 @@ import { describe, expect, it } from "vitest";
 const ONE = { limit: 1, window: "1h" };
 const LARGER_THAN_BUFFERS = 16_000_000;
 const ok: RequestHandler = (_request, response) => void response.send("ok");
+const getterOf = (value: unknown) => ({ get: () => value });
 
 describe.each<[string, typeof express5]>([
   ["Express 5", express5],
@@ -49,6 +50,33 @@ describe.each<[string, typeof express5]>([
     await request(app).get("/?user=ann").expect(200);
     await request(app).get("/?user=bob").expect(200);
     await request(app).get("/?user=ann").expect(429);
+  });
+
+  it.each<[string, (incoming: Request) => unknown]>([
+    ["hidden", (incoming) => Object.defineProperty(incoming, "res", { enumerable: false })],
+    ["a getter", (incoming) => Object.defineProperty(incoming, "res", getterOf(incoming.res))],
+    [
+      "an inherited getter",
+      (incoming) => {
+        const own = { res: getterOf(incoming.res) };
+        Object.setPrototypeOf(incoming, Object.create(Object.getPrototypeOf(incoming), own));
+        delete incoming.res;
+      },
+    ],
+  ])("leaves request.res as it is where the app has made it %s", async (_how, change) => {
+    const seen: unknown[] = [];
+    const look: RequestHandler = (incoming, response, next) => {
+      const own = Object.getOwnPropertyDescriptor(incoming, "res");
+      seen.push([incoming.res === response, own?.enumerable, own?.get]);
+      next();
+    };
+    const app = express().use((incoming, _response, next) => {
+      change(incoming);
+      next();
+    });
+    app.use(look, rateLimit(ONE), look, ok);
+    await request(app).get("/").expect(200);
+    expect(seen[1]).toEqual(seen[0]);
   });
 
   it("writes no refusal after a time-out has answered", async () => {

@@ -42,8 +42,9 @@ export class ExpressExchange<Ctx = undefined> extends NodeExchange<Request, Resp
 /**
  * For speed alone. On a shape of its own, each property added copies that shape and each one read
  * misses V8's caches. Deleting a property makes the object a dictionary, on which both are cheap.
+ * The property is put back as it was, so only its place among the keys changes.
  */
 function storeAsDictionary(request: Request): void {
-  const { res } = request;
-  if (res !== undefined && Reflect.deleteProperty(request, "res")) request.res = res;
+  const res = Object.getOwnPropertyDescriptor(request, "res");
+  if (res && Reflect.deleteProperty(request, "res")) Object.defineProperty(request, "res", res);
 }
