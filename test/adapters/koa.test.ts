@@ -30,6 +30,31 @@ describe.each<[string, typeof Koa3]>([
     await request(app.callback()).get("/").expect(500);
   });
 
+  it("refuses through the setters that an app has put on its context", async () => {
+    const app = new Koa().use(rateLimit({ ...ONE, limit: 0 }));
+    Object.defineProperties(app.context, {
+      status: {
+        get() {
+          return this.response.status;
+        },
+        set(status) {
+          this.response.status = status;
+          this.set("x-status", status);
+        },
+      },
+      body: {
+        get() {
+          return this.response.body;
+        },
+        set(body) {
+          this.response.body = `{"envelope":${body}}`;
+        },
+      },
+    });
+    const { body } = await request(app.callback()).get("/").expect("x-status", "429");
+    expect(body.envelope.error.code).toBe("RATE_LIMIT_EXCEEDED");
+  });
+
   it("lends the headers to an error, and does not leave them on it", async () => {
     const error = Object.assign(new Error("gone"), { status: 410, headers: { "x-own": "1" } });
     const client = clientOf(rateLimit({ ...ONE, match: "/counted" }), () => Promise.reject(error));

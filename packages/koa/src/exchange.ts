@@ -47,6 +47,7 @@ export class KoaExchange extends NodeExchange<Context, Context["response"]> {
 
   override forwardedFor(): string | undefined {
     const name = this.request.app.proxyIpHeader;
+    // Koa's default is spared a new lower-case name for each request.
     return name === "X-Forwarded-For" ? super.forwardedFor() : this.header(name.toLowerCase());
   }
 
@@ -56,7 +57,7 @@ export class KoaExchange extends NodeExchange<Context, Context["response"]> {
   }
 
   override setStatus(status: number): void {
-    this.response.status = status;
+    this.request.status = status;
   }
 
   publish(info: RateLimitInfo): void {

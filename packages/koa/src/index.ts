@@ -67,7 +67,7 @@ export function rateLimit<State = DefaultState, Custom = DefaultContext>(
 
 function obey(outcome: Outcome, ctx: Context, next: Next): Promise<void> {
   if (outcome.action === "pass") return Promise.resolve(next());
-  if (outcome.action !== "stop") ctx.response.body = bodyText(outcome);
+  if (outcome.action !== "stop") ctx.body = bodyText(outcome);
   return Promise.resolve();
 }
 
