@@ -61,9 +61,7 @@ export abstract class NodeExchange<Req, Res, Ctx = undefined> implements Exchang
   }
 
   forwardedFor(): string | undefined {
-    // Not through `header`: V8 is quicker to read a property that is named in the code.
-    const value = this.incoming.headers["x-forwarded-for"];
-    return typeof value === "string" ? value : undefined;
+    return this.header("x-forwarded-for");
   }
 
   responseHeader(name: string): string | undefined {
