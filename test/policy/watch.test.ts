@@ -2,7 +2,10 @@ import { execFile } from "node:child_process";
 import { readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { createLimiter } from "headgate";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { createHttpLimiter, createLimiter, memoryStore } from "headgate";
+import { instrument } from "headgate/otel";
 import { loadPolicy } from "headgate/policy";
 import { Redis } from "ioredis";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
@@ -29,6 +32,13 @@ function watch(path: string) {
     warns: (why: RegExp) =>
       until(() => expect(logger.warn).toHaveBeenCalledWith(expect.stringMatching(why))),
   };
+}
+
+/** What a weak reference was given in this turn lives until the next. */
+async function collectGarbage() {
+  await new Promise(setImmediate);
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc")();
 }
 
 function renameOver(path: string, text: string) {
@@ -86,11 +96,15 @@ describe("a watched policy", () => {
     expect(logger.warn.mock.calls.filter(([message]) => why.test(message))).toHaveLength(1);
   });
 
-  it("logs no reload of a version that clashes with the code", async () => {
+  it.each([
+    ["a limiter", (options) => options],
+    ["an instrumented limiter", instrument],
+  ])("logs no reload of a version that clashes with the code of %s", async (_what, wrap) => {
     const named = (name: string, limit: number) => `${daily(limit)}    name: ${name}\n`;
     const path = tempFile("policy.yaml", named("daily", 2));
     const { policy, logger, warns } = watch(path);
-    const app = appWith({ policy, logger, rules: [{ name: "own", limit: 9, window: "1d" }] });
+    const app = appWith(wrap({ policy, logger, rules: [{ name: "own", limit: 9, window: "1d" }] }));
+    await collectGarbage();
 
     renameOver(path, named("own", 3));
     await warns(/last good policy.*has that name/s);
@@ -101,6 +115,16 @@ describe("a watched policy", () => {
     await until(() => expect(logger.info).toHaveBeenCalledWith(expect.stringMatching(/Reloaded/)));
     await app.get("/").expect("X-RateLimit-Limit", "4");
     expect(logger.warn).toHaveBeenCalledTimes(1);
+  });
+
+  it("keeps no limiter alive", async () => {
+    const { policy } = watch(tempFile("policy.yaml", daily(2)));
+    const store = new WeakRef(memoryStore());
+    createHttpLimiter({ policy, store: store.deref() });
+    await until(async () => {
+      await collectGarbage();
+      expect(store.deref()).toBeUndefined();
+    });
   });
 
   it("waits before it believes that a rule is gone", async () => {

@@ -74,7 +74,7 @@ function withStore(policy: Policy, watch: (store: Store) => Store): Policy {
   let watched: PolicyOptions;
   return {
     isLive: policy.isLive,
-    onChange: (apply) => policy.onChange?.(apply),
+    addFollower: (apply) => policy.addFollower?.(apply),
     get current(): PolicyOptions {
       if (policy.current !== source) {
         source = policy.current;

@@ -82,8 +82,11 @@ export interface Policy {
   readonly current: PolicyOptions;
   /** Whether `current` can change. */
   readonly isLive: boolean;
-  /** Calls `apply` after each change, to learn if a limiter took it. Holds `apply` only weakly. */
-  onChange?(apply: () => boolean): void;
+  /**
+   * For limiters, and no listener for an app: `apply` is held only weakly. It is called after each
+   * change, and says whether its limiter took the new version.
+   */
+  addFollower?(apply: () => boolean): void;
 }
 
 export interface PolicyOptions extends SharedOptions<unknown, unknown, unknown> {

@@ -67,7 +67,7 @@ export class Scope {
     this.isLive = Boolean(policy?.isLive || parent?.isLive);
     this.#ruling = this.#compile();
     this.#family.scopes.push(this);
-    if (policy?.isLive) policy.onChange?.(this.#applyChange);
+    if (policy?.isLive) policy.addFollower?.(this.#applyChange);
   }
 
   ruling(): Ruling {
@@ -94,7 +94,7 @@ export class Scope {
     if (store === this.#family.defaultStore) warnOfPerRequestLimiter(options.logger);
   }
 
-  /** False if the policy's new version clashes with the code. */
+  /** False if the new version clashes with the code. A field, since the policy holds it weakly. */
   readonly #applyChange = (): boolean => this.#ruling !== this.ruling();
 
   #isStale(): boolean {

@@ -85,7 +85,7 @@ class FilePolicy implements LoadedPolicy {
     return this.#current;
   }
 
-  onChange(apply: () => boolean): void {
+  addFollower(apply: () => boolean): void {
     this.#followers.add(apply);
   }
 
