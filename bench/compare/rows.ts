@@ -137,7 +137,7 @@ export const ROWS: Record<string, Row> = {
   redis: {
     [CONTESTS.oneRule]: onRedis("Headgate", spread, 30_000, 10_000),
     [CONTESTS.fiveRules]: onRedis("Headgate", { ...spread, rules: 5 }, 6000, 2000),
-    "One rule, only new keys": onRedis("Headgate", { ...spread, clients: 200_000 }, 15_000, 5000),
+    "One rule, only new keys": onRedis("Headgate", { ...spread, clients: 500_000 }, 15_000, 5000),
     [CONTESTS.oneInFlight]: onRedis("Headgate", { ...spread, inFlight: 1 }, 3000, 3000),
   },
   local: {

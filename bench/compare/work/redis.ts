@@ -1,10 +1,13 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { createLimiter } from "headgate";
+import { redisStore } from "headgate/redis";
 import { Redis } from "ioredis";
 import type { Round } from "../figures.js";
 import type { Subject } from "./calls.js";
-import { Clients, LIMIT } from "./clients.js";
+import { Clients, LIMIT, WINDOW_MS } from "./clients.js";
 import { ruleNames } from "./memory-subjects.js";
 import { type Load, measureOnRedis } from "./redis-calls.js";
-import { REDIS_SUBJECTS, REFUSED } from "./redis-subjects.js";
+import { REDIS_SUBJECTS, REFUSED, type Setup } from "./redis-subjects.js";
 
 interface Settings extends Load {
   /** Many clients within their limit; one far over it; or one far under a very large limit. */
@@ -35,5 +38,31 @@ export async function prepare(name: string, settings: Settings): Promise<Round> 
     decide: subject.decide,
     remainingOf: (answer) => Math.sign(subject.remainingOf(answer)),
   };
-  return measureOnRedis(admitting, { next, remaining: 1 }, settings);
+  const round = measureOnRedis(admitting, { next, remaining: 1 }, settings);
+  if (!settings.mayAnswerLocally) return round;
+  const startedAt = Date.now();
+  let admitted = 0;
+  return async () => {
+    const figures = await round();
+    admitted += settings.calls;
+    await expectCounted({ client, names, limit: LIMITS.busy }, next(), admitted, startedAt);
+    return figures;
+  };
+}
+
+/** Local sync settles in the background, so this waits for Redis to hold all that was admitted. */
+async function expectCounted(
+  { client, names, limit }: Setup,
+  key: string,
+  admitted: number,
+  startedAt: number,
+): Promise<void> {
+  const store = redisStore({ client });
+  const limiter = createLimiter({ name: names[0], limit, window: WINDOW_MS, store });
+  for (let tries = 0; tries < 100; tries++, await sleep(20)) {
+    const { remaining, storeDown } = await limiter.peek(key);
+    const refilled = ((Date.now() - startedAt) * limit) / WINDOW_MS;
+    if (!storeDown && limit - remaining + refilled >= admitted) return store.close();
+  }
+  throw new Error("Redis has not counted what local sync admitted.");
 }
