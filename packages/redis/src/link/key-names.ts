@@ -7,11 +7,14 @@ const HASH_LENGTH = 16;
 /** Hashing a key takes longer than deciding on it, and clients come back. */
 const MOST_REMEMBERED = 16_384;
 const LONGEST_REMEMBERED = 128;
+/** Of new keys. A regular client still gets in soon, and a flood leaves little to collect. */
+const SHARE_WHEN_CROWDED = 1 / 8;
 
 /** Names the Redis keys of a client. All of them share a hash tag, and so a Cluster slot. */
 export class KeyNames {
   readonly #start: string;
   readonly #stems = new Map<string, string>();
+  #isCrowded = false;
   #lastKey: string | undefined;
   #lastStem = "";
 
@@ -32,8 +35,12 @@ export class KeyNames {
   #recall(key: string): string {
     const known = this.#stems.get(key);
     if (known !== undefined) return known;
-    if (this.#stems.size === MOST_REMEMBERED) this.#stems.clear();
     const stem = this.#makeStem(key);
+    if (this.#isCrowded && Math.random() >= SHARE_WHEN_CROWDED) return stem;
+    if (this.#stems.size === MOST_REMEMBERED) {
+      this.#stems.clear();
+      this.#isCrowded = true;
+    }
     this.#stems.set(detached(key), stem);
     return stem;
   }
