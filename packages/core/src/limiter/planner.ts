@@ -9,29 +9,23 @@ export interface ConsumeOptions {
   cost?: PerRule<number>;
 }
 
+interface Call {
+  readonly keys: PerRule<Key>;
+  readonly costs: PerRule<number>;
+}
+
 /** Turns a call's key and cost into a charge for each rule that the key names. */
 export class Planner {
   readonly names: readonly string[];
-  private readonly asksForLimits: boolean;
 
   constructor(private readonly rules: readonly Rule[]) {
     this.names = rules.map((rule) => rule.name);
-    this.asksForLimits = rules.some((rule) => rule.quota === undefined);
   }
 
   plan(keys: PerRule<Key>, options: ConsumeOptions | undefined): MaybePromise<Charge[]> {
     const costs = options === undefined ? 1 : this.costsOf(options);
     if (typeof keys !== "string") checkRuleNames(keys, this.names, "key");
-    if (this.asksForLimits) return askInTurn(this.rules, keys, costs);
-    const { rules } = this;
-    // A list made at its final size is much cheaper than one that grows.
-    const charges = new Array<Charge>(rules.length);
-    let count = 0;
-    for (let i = 0; i < rules.length; i++) {
-      const charge = chargeFor(rules[i], keys, costs) as Charge | undefined;
-      if (charge !== undefined) charges[count++] = charge;
-    }
-    return count === rules.length ? charges : charges.slice(0, count);
+    return mapInTurn(this.rules, chargeFor, { keys, costs });
   }
 
   /** The cost of a call, where there is only one rule. */
@@ -62,19 +56,7 @@ function hasOnlyCost(options: unknown): boolean {
   return true;
 }
 
-function askInTurn(
-  rules: readonly Rule[],
-  keys: PerRule<Key>,
-  costs: PerRule<number>,
-): MaybePromise<Charge[]> {
-  return mapInTurn(rules, (rule) => chargeFor(rule, keys, costs));
-}
-
-function chargeFor(
-  rule: Rule,
-  keys: PerRule<Key>,
-  costs: PerRule<number>,
-): MaybePromise<Charge> | undefined {
+function chargeFor(rule: Rule, { keys, costs }: Call): MaybePromise<Charge> | undefined {
   const key = keyFor(keys, rule.name);
   if (key === undefined) return undefined;
   const cost = costFor(costs, rule.name) ?? 1;
