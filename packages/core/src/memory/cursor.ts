@@ -1,4 +1,3 @@
-import type { Quota } from "../algorithms/algorithm.js";
 import { Usage } from "../algorithms/usage.js";
 import type { Charge, ChargedRule } from "../store/charge.js";
 import { NO_SLOT } from "./key-index.js";
@@ -10,7 +9,6 @@ export class Cursor {
   readonly usage = new Usage();
 
   private rule: ChargedRule | undefined = undefined;
-  private quota: Quota | undefined = undefined;
   private table: Table;
   private blocks: Table;
   private key = "";
@@ -28,7 +26,7 @@ export class Cursor {
   /** `key` is the charge's key as it is stored. */
   load(charge: Charge, key: string, keyHash: number): void {
     const { usage, slots } = this;
-    if (charge.rule !== this.rule || charge.quota !== this.quota) this.turnTo(charge);
+    if (charge.rule !== this.rule || charge.quota.series !== this.table.series) this.turnTo(charge);
     const slot = slots.find(this.table, key, keyHash);
     this.key = key;
     this.keyHash = keyHash;
@@ -54,7 +52,6 @@ export class Cursor {
     this.table = this.tables.usage(rule.name, quota.series);
     this.blocks = this.tables.blocks(rule.name);
     this.rule = rule;
-    this.quota = quota;
   }
 
   private blockedUntil(): number {
