@@ -1,18 +1,12 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { memoryStore } from "../memory/memory-store.js";
+import { ALGORITHM_NAMES } from "../options/quota.js";
 import type { Decision } from "./decision.js";
 import { createLimiter } from "./limiter.js";
 
 const rule = fc.record({
-  algorithm: fc.constantFrom(
-    "token-bucket",
-    "leaky-bucket",
-    "fixed-window",
-    "sliding-log",
-    "sliding-counter",
-    "concurrency",
-  ),
+  algorithm: fc.constantFrom(...ALGORITHM_NAMES),
   limit: fc.constantFrom(0, 1, 5, Infinity),
   window: fc.constant("1s"),
   blockFor: fc.constantFrom(undefined, "2s"),

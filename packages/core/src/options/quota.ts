@@ -29,7 +29,7 @@ const ALGORITHMS: Record<AlgorithmName, Algorithm> = {
   concurrency,
 };
 
-const ALGORITHM_NAMES = Object.keys(ALGORITHMS) as readonly AlgorithmName[];
+export const ALGORITHM_NAMES = Object.keys(ALGORITHMS) as readonly AlgorithmName[];
 
 const DAY = 86_400_000;
 const CALENDAR_LENGTHS: Record<CalendarUnit, number> = { month: 30 * DAY, year: 365 * DAY };
