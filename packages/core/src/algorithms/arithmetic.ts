@@ -22,9 +22,13 @@ export function floorTo(value: number, step: number): number {
 }
 
 function bigQuotient(a: number, b: number, c: number, divisor: number): number {
-  return Number((BigInt(a) * BigInt(b) + BigInt(c)) / BigInt(divisor));
+  return Number(bigSum(a, b, c) / BigInt(divisor));
 }
 
 function bigRemainder(a: number, b: number, c: number, divisor: number): number {
-  return Number((BigInt(a) * BigInt(b) + BigInt(c)) % BigInt(divisor));
+  return Number(bigSum(a, b, c) % BigInt(divisor));
+}
+
+function bigSum(a: number, b: number, c: number): bigint {
+  return BigInt(a) * BigInt(b) + BigInt(c);
 }
