@@ -57,9 +57,10 @@ class RateLimitException extends HttpException {
     super(refusal?.body ?? "Too Many Requests", refusal?.status ?? 429);
   }
 
-  /** Nest would spell this out of the class's name, with a regular expression, each time. */
+  /** As Nest's own, which would spell out the class's name with a regular expression each time. */
   override initMessage(): void {
-    this.message = "Rate Limit Exception";
+    const response = this.getResponse();
+    this.message = typeof response === "string" ? response : "Rate Limit Exception";
   }
 }
 
