@@ -13,7 +13,7 @@ export {
   HIGHEST_COUNT,
 } from "./options/checks.js";
 export { parseDuration } from "./options/duration.js";
-export { ALGORITHM_NAMES, CODES_PER_WINDOW, parseQuota } from "./options/quota.js";
+export { CODES_PER_WINDOW, parseQuota } from "./options/quota.js";
 export { checkLogger } from "./options/services.js";
 export { Warnings } from "./support/logger.js";
 export { andThen, inBackground, isPromise } from "./support/maybe-promise.js";

@@ -1,4 +1,3 @@
-import { ALGORITHM_NAMES } from "@headgate/core/internal";
 import { z } from "zod";
 import {
   boolean,
@@ -57,7 +56,14 @@ export const ruleSchema = mapping({
   limit: limit.describe("Units per window."),
   default_limit: limit.describe("The same as limit. It reads better beside overrides."),
   window: duration.describe('A duration with a unit, or "month" or "year" of the UTC calendar.'),
-  algorithm: choice(ALGORITHM_NAMES).describe("Default token-bucket."),
+  algorithm: choice([
+    "token-bucket",
+    "leaky-bucket",
+    "fixed-window",
+    "sliding-log",
+    "sliding-counter",
+    "concurrency",
+  ]).describe("Default token-bucket."),
   capacity: wholeNumber.describe("A bucket's largest burst or longest queue."),
   action: choice(["reject", "delay", "shadow"]).describe("What happens over the limit."),
   shadow: boolean.describe("Count and report, but never refuse or delay."),
